@@ -19,13 +19,13 @@ from bayesfa.data.reduction import reduce_table
 from bayesfa.data.roles import Roles
 from bayesfa.data.schema import learn_schema
 from bayesfa.datasets import make_sparse_study
-from bayesfa.inference.count import count_factors
-from bayesfa.inference.gibbs.chain import Chain
-from bayesfa.inference.method import Job, Schedule
-from bayesfa.inference.model import Model
-from bayesfa.inference.runner import Runner
-from bayesfa.inference.starts import starting_points
+from bayesfa.kernels.threads import Runner
+from bayesfa.model.spec import Model
 from bayesfa.priors import CUSP, MatrixT, SpikeSlab
+from bayesfa.samplers.gibbs.chain import Chain
+from bayesfa.samplers.method import Job, Schedule
+from bayesfa.samplers.starts import starting_points
+from bayesfa.workflow.counting.rule import count_factors
 
 ROWS = (100, 300, 1000, 5000)
 SHAPES = ((12, 0), (12, 1), (12, 3), (30, 2), (30, 5), (100, 5), (100, 10), (500, 0), (500, 15))

@@ -12,8 +12,8 @@ __version__ = "0.1.0"
 
 _SUBMODULES = ("datasets", "plots", "priors")
 _HOMES = {
-    "ADVI": "inference.gradient.advi",
-    "NUTS": "inference.gradient.nuts",
+    "ADVI": "samplers.gradient.advi",
+    "NUTS": "samplers.gradient.nuts",
     "ConvergenceWarning": "posterior.diagnostics",
     "FactorAnalysis": "estimators.analysis",
     "FactorRegression": "estimators.regression",

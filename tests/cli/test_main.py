@@ -9,7 +9,7 @@ import bayesfa as bf
 from bayesfa.cli import options
 from bayesfa.cli.main import main
 from bayesfa.cli.messages import reword
-from bayesfa.posterior.rotation import ROTATIONS
+from bayesfa.model.rotation import ROTATIONS
 
 
 def test_help_imports_no_numerical_library():

@@ -16,7 +16,7 @@ from sklearn.model_selection import KFold, PredefinedSplit
 
 import bayesfa as bf
 from bayesfa.estimators import storage
-from bayesfa.estimators.plain import from_plain, to_plain
+from bayesfa.estimators.serialization import from_plain, to_plain
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 SHORT = {"chains": 2, "warmup": 20, "draws": 30, "thin": 1, "n_jobs": 1, "random_state": 0}

@@ -3,8 +3,9 @@ import io
 import pandas as pd
 import pytest
 
+from bayesfa.atomic import atomic
 from bayesfa.files.reader import read_table
-from bayesfa.files.writing import atomic, write_csv
+from bayesfa.files.writing import write_csv
 
 
 def test_an_interruption_leaves_the_earlier_file_whole(tmp_path):

@@ -9,11 +9,11 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from bayesfa.inference.gibbs.cells import group_cells
-from bayesfa.inference.gibbs.chain import Chain
-from bayesfa.inference.gibbs.sweep import advance
-from bayesfa.inference.starts import Point
 from bayesfa.kernels.moves import FREE_BELOW
+from bayesfa.samplers.gibbs.cells import group_cells
+from bayesfa.samplers.gibbs.chain import Chain
+from bayesfa.samplers.gibbs.sweep import advance
+from bayesfa.samplers.starts import Point
 from geweke.joint import MEAN_VARIANCE, draw_joint
 
 REPLICATES = int(os.environ.get("BAYESFA_REPLICATES", 3000))
@@ -49,7 +49,7 @@ def _array(chain, name):
 
 def _run_and_remember(chain, relax):
     """Sweep by `Chain.run`, and return a way to repeat its compiled call without the cost of dispatch."""
-    with mock.patch("bayesfa.inference.gibbs.chain.advance", wraps=advance) as spy:
+    with mock.patch("bayesfa.samplers.gibbs.chain.advance", wraps=advance) as spy:
         chain.run(1, SWEEPS, relax)
     arguments, first = spy.call_args.args, chain.latent
     compiled = advance.compile(tuple(map(numba.typeof, arguments)))

@@ -6,11 +6,11 @@ import numpy as np
 
 from bayesfa.data.problem import Problem
 from bayesfa.data.table import Table
-from bayesfa.inference.gibbs.cells import THRESHOLD_VARIANCE
-from bayesfa.inference.gibbs.noise import ORDINAL_NOISE
-from bayesfa.inference.model import Model
 from bayesfa.kernels.moves import PINNED
+from bayesfa.model.spec import Model
 from bayesfa.priors import InverseGamma, Prior
+from bayesfa.samplers.gibbs.cells import THRESHOLD_VARIANCE
+from bayesfa.samplers.gibbs.noise import ORDINAL_NOISE
 from geweke.priors import FORWARD, lkj, noise_variances
 
 MEAN_VARIANCE = 25.0

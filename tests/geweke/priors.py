@@ -9,8 +9,8 @@ import numpy as np
 from scipy import stats
 
 from bayesfa import priors
-from bayesfa.priors.correlations import LKJ_SHAPE
-from bayesfa.priors.noise import ADAPTIVE_SHAPE
+from bayesfa.model.priors.correlations import LKJ_SHAPE
+from bayesfa.model.priors.noise import ADAPTIVE_SHAPE
 
 
 def inverse_gamma(rng, shape, rate, size):

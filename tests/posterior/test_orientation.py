@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import orthogonal_procrustes
 
 import bayesfa as bf
+from bayesfa.model.rotation import OBLIQUE, ROTATIONS
 from bayesfa.posterior.orientation import orient
-from bayesfa.posterior.rotation import OBLIQUE, ROTATIONS
 
 PATTERN = np.repeat(np.diag([0.85, 0.7, 0.5]), 4, axis=0) * np.tile([1, 1, -1, 1], 3)[:, None]
 PHI = np.array([[1, 0.6, 0.1], [0.6, 1, 0.3], [0.1, 0.3, 1]])

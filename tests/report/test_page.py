@@ -15,8 +15,8 @@ from example_fits import KINDS, altered, simulate
 import bayesfa as bf
 from bayesfa.report import findings, methods, trust
 from bayesfa.report.citations import WORKS
-from bayesfa.report.estimates import Estimates
 from bayesfa.report.page import write_report
+from bayesfa.workflow.estimates import Estimates
 
 
 @pytest.fixture(scope="module")
@@ -134,7 +134,7 @@ def test_the_methods_describe_this_very_fit(example, kind, said, unsaid):
 
 
 def test_every_prior_and_rotation_has_its_words_and_its_reference():
-    from bayesfa.posterior.rotation import ROTATIONS
+    from bayesfa.model.rotation import ROTATIONS
 
     assert set(methods._PRIORS) == {kind.__name__ for kind in bf.priors.PRIORS.values()}
     assert set(methods._ROTATIONS) == set(ROTATIONS)

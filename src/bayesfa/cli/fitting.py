@@ -21,7 +21,7 @@ from bayesfa.files.limits import Limits
 from bayesfa.files.matrix import as_matrix, looks_like_matrix
 from bayesfa.files.spelling import listing
 from bayesfa.files.writing import write_csv
-from bayesfa.posterior.rotation import OBLIQUE
+from bayesfa.model.rotation import OBLIQUE
 
 
 def run_demo(out: Path | None, force: bool) -> None:

@@ -11,8 +11,9 @@ from typing import TextIO
 
 import pandas as pd
 
+from bayesfa.atomic import atomic
 from bayesfa.files.sources import PARQUET, STATISTICAL, WORKBOOKS
-from bayesfa.files.writing import atomic, write_csv
+from bayesfa.files.writing import write_csv
 
 FIT, REPORT = "fit.nc", "report.html"
 LOADINGS, INTERVALS = "loadings.csv", "loadings-intervals.csv"

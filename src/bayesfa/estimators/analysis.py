@@ -9,10 +9,10 @@ from bayesfa.data.roles import Columns
 from bayesfa.data.schema import learn_schema
 from bayesfa.data.streaming import reduce_chunks
 from bayesfa.estimators.base import FactorModel
-from bayesfa.estimators.limits import check_shape
 from bayesfa.estimators.settings import Limits, Preset
-from bayesfa.inference.method import Method
-from bayesfa.priors import NMIG, NoisePrior, Prior
+from bayesfa.model.priors import NMIG, NoisePrior, Prior
+from bayesfa.samplers.method import Method
+from bayesfa.workflow.size_limits import check_shape
 
 
 class FactorAnalysis(FactorModel):
@@ -24,7 +24,7 @@ class FactorAnalysis(FactorModel):
         The number of factors. "auto" infers it, and may find none.
     max_components : int, optional
         A bound for that inference. By default it rises as the data need.
-    prior : object from `bayesfa.priors` or its name, optional
+    prior : object from `bayesfa.model.priors` or its name, optional
         On the loadings. The default is "matrix-t", or "normal" for NUTS and ADVI.
     noise_prior : `priors.InverseGamma` or `priors.HalfNormal`, optional
         The default adapts to the data.

@@ -14,18 +14,18 @@ from bayesfa.data.reduction import Reduced
 from bayesfa.data.roles import Roles
 from bayesfa.data.schema import Schema
 from bayesfa.data.table import Table
-from bayesfa.estimators.description import column_labels, data_warnings, result_notes, start_record
-from bayesfa.estimators.fit import Fit, all_variables, cut_names, factor_names
-from bayesfa.estimators.limits import MOST_FACTORS, check_memory, check_shape
 from bayesfa.estimators.rows import RowMethods
 from bayesfa.estimators.settings import Preset, Settings, resolve
-from bayesfa.inference.count import count_factors
-from bayesfa.inference.method import Job, Sampler
-from bayesfa.inference.runner import Runner
-from bayesfa.inference.sample_correlation import describe_sample
+from bayesfa.kernels.threads import Runner
 from bayesfa.posterior.assembly import assemble
 from bayesfa.posterior.diagnostics import ConvergenceWarning, Diagnostics, Watched, diagnose, watch_posterior
 from bayesfa.posterior.posterior import Posterior
+from bayesfa.samplers.method import Job, Sampler
+from bayesfa.samplers.saturated import describe_sample
+from bayesfa.workflow.counting.rule import count_factors
+from bayesfa.workflow.fit import Fit, all_variables, cut_names, factor_names
+from bayesfa.workflow.notes import column_labels, data_warnings, result_notes, start_record
+from bayesfa.workflow.size_limits import MOST_FACTORS, check_memory, check_shape
 
 
 class FactorModel(RowMethods, BaseEstimator):  # type: ignore[misc]

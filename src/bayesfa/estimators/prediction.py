@@ -11,8 +11,8 @@ from bayesfa.data.distributed import is_dask, map_rows
 from bayesfa.data.table import Table
 from bayesfa.estimators.results import posterior_mean
 from bayesfa.estimators.rows import RowMethods
-from bayesfa.posterior import rows
-from bayesfa.posterior.parameters import Parameters
+from bayesfa.model import rows
+from bayesfa.model.parameters import Parameters
 from bayesfa.posterior.posterior import flatten
 
 JOINT_EFFECT = "all predictors, +IQR"

@@ -17,19 +17,19 @@ from bayesfa.data.schema import Schema, learn_schema
 from bayesfa.data.streaming import reduce_chunks
 from bayesfa.data.table import Table
 from bayesfa.estimators.base import FactorModel
-from bayesfa.estimators.equation import implied_equation
-from bayesfa.estimators.fit import Fit
-from bayesfa.estimators.limits import MOST_FACTORS, check_memory, check_shape
 from bayesfa.estimators.prediction import Predictions
 from bayesfa.estimators.results import posterior_mean
 from bayesfa.estimators.settings import Limits, Preset, Settings, check_count
-from bayesfa.inference.gibbs.driver import Gibbs
-from bayesfa.inference.method import Job, Method
-from bayesfa.inference.targeting import folds
-from bayesfa.inference.targeting.target import Target
+from bayesfa.model.priors import NoisePrior, Prior
 from bayesfa.posterior.diagnostics import Watched, diagnose, watch
+from bayesfa.posterior.equation import implied_equation
 from bayesfa.posterior.posterior import Posterior
-from bayesfa.priors import NoisePrior, Prior
+from bayesfa.samplers.gibbs.driver import Gibbs
+from bayesfa.samplers.method import Job, Method
+from bayesfa.workflow.fit import Fit
+from bayesfa.workflow.size_limits import MOST_FACTORS, check_memory, check_shape
+from bayesfa.workflow.targeting import folds
+from bayesfa.workflow.targeting.target import Target
 
 MOST_GRID_VALUES = 1000
 

@@ -9,10 +9,10 @@ from scipy.linalg.blas import dsyrk
 from sklearn.exceptions import NotFittedError
 
 from bayesfa.arrays import Floats
-from bayesfa.estimators.fit import Fit, factor_names
+from bayesfa.model.rows.model import whiten
 from bayesfa.posterior import indices
 from bayesfa.posterior.diagnostics import Diagnostics
-from bayesfa.posterior.rows.model import whiten
+from bayesfa.workflow.fit import Fit, factor_names
 
 if TYPE_CHECKING:
     from bayesfa.report.summary import Summary

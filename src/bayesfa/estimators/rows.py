@@ -11,13 +11,13 @@ from bayesfa.arrays import Floats
 from bayesfa.data.distributed import is_dask, map_rows
 from bayesfa.data.reduction import reduce_table
 from bayesfa.data.table import Table
-from bayesfa.estimators.description import signature
-from bayesfa.estimators.fit import factor_names
 from bayesfa.estimators.results import Results
 from bayesfa.estimators.settings import check_choice, check_count, seed_from
-from bayesfa.inference.runner import thread_count
-from bayesfa.posterior import rows
-from bayesfa.posterior.parameters import Parameters
+from bayesfa.kernels.threads import thread_count
+from bayesfa.model import rows
+from bayesfa.model.parameters import Parameters
+from bayesfa.workflow.fit import factor_names
+from bayesfa.workflow.notes import signature
 
 _MOST_VALUES = 5e8  # in an array with a value for every draw and row: 4 GB
 _LOO_VALUES = 4e7

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from bayesfa.data.problem import Problem, Units
-from bayesfa.inference.method import Method, Schedule
-from bayesfa.inference.model import Model
+from bayesfa.model.priors import PRIORS, NoisePrior, Prior
+from bayesfa.model.rotation import ROTATIONS
+from bayesfa.model.spec import Model
 from bayesfa.posterior.assembly import Form
-from bayesfa.posterior.rotation import ROTATIONS
-from bayesfa.priors import PRIORS, NoisePrior, Prior
+from bayesfa.samplers.method import Method, Schedule
 
 Limits = Mapping[Any, float | str] | None
 
@@ -122,7 +122,7 @@ def _method(method: Any) -> Method:
     if isinstance(method, Method):
         return method
     module, name = METHODS[check_choice("method", method, tuple(METHODS))]
-    built: Method = getattr(import_module(f"bayesfa.inference.{module}"), name)()
+    built: Method = getattr(import_module(f"bayesfa.samplers.{module}"), name)()
     return built
 
 

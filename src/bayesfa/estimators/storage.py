@@ -14,13 +14,13 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesfa.atomic import atomic
 from bayesfa.data.schema import Schema
-from bayesfa.estimators.fit import Fit, Record
-from bayesfa.estimators.labelled import to_datatree
-from bayesfa.estimators.plain import ESTIMATORS, describe_estimator, from_plain
-from bayesfa.files.writing import atomic
+from bayesfa.estimators.serialization import ESTIMATORS, describe_estimator, from_plain
 from bayesfa.posterior.diagnostics import Diagnostics
 from bayesfa.posterior.posterior import Posterior
+from bayesfa.workflow.datatree import to_datatree
+from bayesfa.workflow.fit import Fit, Record
 
 FORMAT = 1
 

@@ -1,13 +1,10 @@
-"""Writing files so that an interruption loses nothing and a spreadsheet runs nothing."""
+"""Writing tables so that a spreadsheet runs nothing."""
 
 import os
 import re
-import secrets
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
+
+from bayesfa.atomic import atomic
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,35 +12,6 @@ if TYPE_CHECKING:
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after one.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+@-])")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-
-
-@contextmanager
-def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a temporary path, which replaces `path` when the block succeeds and is removed otherwise.
-
-    A file that is replaced keeps its permissions, and a link keeps pointing to it.
-    """
-    given = Path(path).expanduser()
-    if given.is_dir():
-        raise IsADirectoryError(f"Cannot write {given}: it is a folder.")
-    if given.exists() and not given.is_file():
-        yield given  # a pipe or a device cannot be replaced
-        return
-    target = given.resolve()
-    temporary = target.with_name(f".{target.stem[:40]}-{secrets.token_hex(4)}{target.suffix}")
-    try:
-        temporary.touch(exist_ok=False)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, str(given)) from None
-    try:
-        if target.exists():
-            shutil.copymode(target, temporary)
-        yield temporary
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def write_csv(

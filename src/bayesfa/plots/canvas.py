@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayesfa.arrays import Floats
-from bayesfa.report.estimates import Estimates
-from bayesfa.report.wording import plain
+from bayesfa.wording import plain
+from bayesfa.workflow.estimates import Estimates
 
 # Okabe and Ito's colours and ColorBrewer's red-blue ramp stay distinct under the common colour blindnesses.
 BLUE, VERMILION, GREY, INK = "#0072B2", "#D55E00", "#8A9099", "#22262B"

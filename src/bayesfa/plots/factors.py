@@ -8,8 +8,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from bayesfa.plots import canvas
 from bayesfa.plots.canvas import BLUE, FONT, GREY, INK, MOST_FACTORS
-from bayesfa.report.estimates import Estimates
-from bayesfa.report.wording import percent
+from bayesfa.wording import percent
+from bayesfa.workflow.estimates import Estimates
 
 
 def n_components(model: Any, ax: Axes | None = None) -> Axes:

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from bayesfa.arrays import Bools, Floats, Ints
 from bayesfa.plots import canvas
 from bayesfa.plots.canvas import FONT, INK, MOST_FACTORS, MOST_ROWS
-from bayesfa.report.estimates import SALIENT, Estimates
-from bayesfa.report.wording import fixed
+from bayesfa.wording import fixed
+from bayesfa.workflow.estimates import SALIENT, Estimates
 
 _WIDEST = 7.2  # inches, like the widths of a cell:
 _ROOMY_CELL, _NUMBERED_CELL = 0.65, 0.33

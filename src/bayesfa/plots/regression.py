@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from bayesfa.plots import canvas
 from bayesfa.plots.canvas import BLUE, FONT, GREY, MOST_ROWS, VERMILION
 from bayesfa.plots.selection import some_rows
-from bayesfa.report.estimates import Estimates, largest
-from bayesfa.report.wording import significant
+from bayesfa.wording import significant
+from bayesfa.workflow.estimates import Estimates, largest
 
 
 def _regression(model: Any, picture: str, ci_prob: float = 0.95) -> tuple[Estimates, str]:

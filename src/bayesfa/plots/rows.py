@@ -12,7 +12,7 @@ from bayesfa.arrays import Floats, Ints
 from bayesfa.plots import canvas
 from bayesfa.plots.canvas import BLUE, FONT, GREY, INK, VERMILION
 from bayesfa.plots.selection import some_rows
-from bayesfa.report.estimates import Estimates
+from bayesfa.workflow.estimates import Estimates
 
 _MOST_ARROWS = 12
 _MOST_RESIDUALS = 30  # variables

@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayesfa.arrays import Floats
-from bayesfa.estimators.fit import Fit, all_variables, cut_names, factor_names
 from bayesfa.plots import canvas
 from bayesfa.plots.canvas import BLUE, FONT, PALETTE
 from bayesfa.posterior.diagnostics import watch_posterior
-from bayesfa.report.estimates import Estimates
+from bayesfa.workflow.estimates import Estimates
+from bayesfa.workflow.fit import Fit, all_variables, cut_names, factor_names
 
 _MOST_POINTS = 1000  # on a line
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bayesfa.arrays import Bools, Floats
 from bayesfa.data.problem import Problem
-from bayesfa.inference.model import Draws
+from bayesfa.model.spec import Draws
 from bayesfa.posterior.orientation import orient
 from bayesfa.posterior.posterior import Posterior, common_variance
 from bayesfa.posterior.triangular import triangularize

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesfa.arrays import Floats, Ints
-from bayesfa.posterior.alignment import align_columns, salient_signs
-from bayesfa.posterior.blocks import map_blocks, multiply_in_place
-from bayesfa.posterior.rotation import (
+from bayesfa.model.rotation import (
     OBLIQUE,
     ROTATIONS,
     best_start,
@@ -18,6 +16,8 @@ from bayesfa.posterior.rotation import (
     principal_axes,
     rotate,
 )
+from bayesfa.posterior.alignment import align_columns, salient_signs
+from bayesfa.posterior.blocks import map_blocks, multiply_in_place
 from bayesfa.posterior.triangular import triangularize as triangularize
 
 _REFERENCE_DRAWS = 100

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bayesfa.arrays import Bools, Floats, Ints
-from bayesfa.posterior.parameters import Parameters
+from bayesfa.model.parameters import Parameters
 
 _BLOCK_VALUES = 2**21
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from bayesfa.arrays import Floats
+from bayesfa.model.rotation import lower_turns
 from bayesfa.posterior.alignment import permute, sign
 from bayesfa.posterior.blocks import multiply_in_place
-from bayesfa.posterior.rotation import lower_turns
 
 _MAX_REVERSED = 0.01  # the share of draws in which a positive diagonal may turn a column against the others
 _NEAR_ZERO = 4.0  # posterior standard deviations

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from bayesfa.arrays import Ints
-from bayesfa.report.estimates import SALIENT, Estimates, largest
-from bayesfa.report.wording import counted, fixed, joined, percent, plain, significant
+from bayesfa.wording import counted, fixed, joined, percent, plain, significant
+from bayesfa.workflow.estimates import SALIENT, Estimates, largest
 
 _MOST_FACTORS, _MOST_NAMES, _MOST_LABELS = 10, 8, 2
 _MANY = 20  # variables; a list of so many is better counted than read

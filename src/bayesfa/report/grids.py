@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bayesfa.arrays import Ints
-from bayesfa.report.estimates import SALIENT, Estimates, describe, largest
-from bayesfa.report.wording import chance, fixed, joined, percent, plain, significant
+from bayesfa.wording import chance, fixed, joined, percent, plain, significant
+from bayesfa.workflow.estimates import SALIENT, Estimates, describe, largest
 
 Format = Callable[[float], str]
 

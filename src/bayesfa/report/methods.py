@@ -3,10 +3,10 @@
 from collections.abc import Collection
 
 from bayesfa import __version__
-from bayesfa.estimators.fit import Fit
-from bayesfa.priors.correlations import LKJ_SHAPE
-from bayesfa.report.estimates import Estimates
-from bayesfa.report.wording import counted, joined, plain, significant
+from bayesfa.model.priors.correlations import LKJ_SHAPE
+from bayesfa.wording import counted, joined, plain, significant
+from bayesfa.workflow.estimates import Estimates
+from bayesfa.workflow.fit import Fit
 
 _PRIORS = {
     "MatrixT": "a normal prior whose covariance across factors had an inverse Wishart prior",

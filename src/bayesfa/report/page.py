@@ -6,15 +6,15 @@ from os import PathLike
 from typing import Any
 
 from bayesfa import __version__
-from bayesfa.files.writing import atomic
-from bayesfa.report import findings, grids, handling, pictures, trust
+from bayesfa.atomic import atomic
+from bayesfa.report import findings, grids, pictures, sentences, trust
 from bayesfa.report.citations import references
-from bayesfa.report.estimates import Estimates
 from bayesfa.report.grids import Grid
 from bayesfa.report.methods import methods
 from bayesfa.report.pictures import Picture
 from bayesfa.report.templating import render
-from bayesfa.report.wording import plain
+from bayesfa.wording import plain
+from bayesfa.workflow.estimates import Estimates
 
 _MOST_VARIABLES, _MOST_FACTORS = 150, 50
 
@@ -44,19 +44,19 @@ def write_report(
 def _page(estimates: Estimates, X: Any, y: Any, notes: Iterable[str]) -> str:
     checks, sections = trust.checks(estimates), _sections(estimates, X, y)
     paragraphs = methods(estimates, [grid.title for section in sections for grid in section.grids])
-    readable = not handling.is_unaligned(estimates.fit)
+    readable = not sentences.is_unaligned(estimates.fit)
     return render(
         "report.html",
-        title=handling.title(estimates),
-        extent=handling.extent(estimates),
+        title=sentences.title(estimates),
+        extent=sentences.extent(estimates),
         headline=findings.headline(estimates),
         factors=findings.factor_findings(estimates) if readable and not estimates.is_regression else [],
         findings=findings.other_findings(estimates) if readable or estimates.is_regression else [],
         verdict=trust.verdict(checks),
         checks=checks,
-        remarks=handling.remarks(estimates),
+        remarks=sentences.remarks(estimates),
         sections=sections,
-        steps=[*map(plain, notes), *handling.data_steps(estimates.fit, most=60)],
+        steps=[*map(plain, notes), *sentences.data_steps(estimates.fit, most=60)],
         methods=paragraphs,
         references=references(" ".join(paragraphs)),
         version=__version__,

@@ -11,7 +11,7 @@ import matplotlib.style
 
 from bayesfa import plots
 from bayesfa.plots.canvas import ElasticFigure
-from bayesfa.report.estimates import Estimates
+from bayesfa.workflow.estimates import Estimates
 
 _PIXELS_PER_INCH = 108
 # Text is left to the browser, which has fonts for every script. The salt makes the file the same each time.

@@ -9,10 +9,10 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from bayesfa.report import grids, handling
-from bayesfa.report.estimates import Estimates
+from bayesfa.report import grids, sentences
 from bayesfa.report.grids import Grid
 from bayesfa.report.templating import render
+from bayesfa.workflow.estimates import Estimates
 
 _WIDTH = 80
 _MATRIX_VARIABLES, _MOST_FACTORS = 60, 20
@@ -54,28 +54,28 @@ class Summary(Estimates):
     @cached_property
     def _lists(self) -> dict[str, list[str]]:
         """The sentences that follow the tables. They end with convergence, so that it stays on the screen."""
-        notes = handling.remarks(self)
+        notes = sentences.remarks(self)
         if not len(self.factors):
             notes.insert(0, "With no factors, the variables are modelled as independent of one another.")
         if "sample_correlation" in self.fit.arrays and len(self.variables) > _INDEXED_VARIABLES:
             notes.append("Fit indices are slow for so many variables; fit_indices() computes them.")
         lists = {
-            "Data": handling.data_steps(self.fit),
+            "Data": sentences.data_steps(self.fit),
             "Notes": notes,
-            "Warnings": handling.cautions(self.fit),
-            "Convergence": [handling.convergence(self.fit)],
+            "Warnings": sentences.cautions(self.fit),
+            "Convergence": [sentences.convergence(self.fit)],
         }
-        return {heading: sentences for heading, sentences in lists.items() if sentences}
+        return {heading: lines for heading, lines in lists.items() if lines}
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield Text(handling.title(self), "bold")
-        yield Text(handling.extent(self))
+        yield Text(sentences.title(self), "bold")
+        yield Text(sentences.extent(self))
         for grid in self._grids(terminal=True):
             yield Text(f"\n{grid.title}", "bold")
             yield _table(grid)
             if grid.note:
                 yield Text(grid.note, "dim")
-        for heading, sentences in self._lists.items():
+        for heading, lines in self._lists.items():
             alarming = heading == "Warnings" or (
                 heading == "Convergence" and not self.fit.diagnostics.converged
             )
@@ -83,7 +83,7 @@ class Summary(Estimates):
             bullets = Table.grid(padding=(0, 1))
             bullets.add_column(no_wrap=True)
             bullets.add_column(overflow="fold")
-            for sentence in sentences:
+            for sentence in lines:
                 bullets.add_row("-", Text(sentence))
             yield bullets
 
@@ -99,8 +99,8 @@ class Summary(Estimates):
     def _repr_html_(self) -> str:
         return render(
             "summary.html",
-            title=handling.title(self),
-            extent=handling.extent(self),
+            title=sentences.title(self),
+            extent=sentences.extent(self),
             grids=self._grids(terminal=False),
             lists=self._lists,
         )

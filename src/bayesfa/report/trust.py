@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesfa.posterior.rows.model import whiten
-from bayesfa.report import handling
-from bayesfa.report.estimates import SALIENT, Estimates
-from bayesfa.report.wording import chance, fixed, joined, plain, significant
+from bayesfa.model.rows.model import whiten
+from bayesfa.report import sentences as sentences
+from bayesfa.wording import chance, fixed, joined, plain, significant
+from bayesfa.workflow.estimates import SALIENT, Estimates
 
 _SETTLED_COUNT = 0.8  # the probability from which the number of factors counts as clear
 _LEAST_CAPTURED = 0.7  # of the largest eigenvalue
@@ -31,13 +31,15 @@ class Check:
 def checks(estimates: Estimates) -> list[Check]:
     """Return the checks that apply to a fit."""
     fit = estimates.fit
-    found = [Check("Convergence", "pass" if fit.diagnostics.converged else "fail", handling.convergence(fit))]
+    found = [
+        Check("Convergence", "pass" if fit.diagnostics.converged else "fail", sentences.convergence(fit))
+    ]
     if not estimates.is_regression:
         found += [*_count(estimates), _agreement(estimates), *_thin_factors(estimates)]
     if estimates.is_regression or estimates.fit_indices is None:
         found += _main_pattern(estimates)
     found += [Check("Data", "caution", plain(text)) for text in fit.record.warnings]
-    return found + [Check("Alignment", "fail", handling.UNALIGNED)] * handling.is_unaligned(fit)
+    return found + [Check("Alignment", "fail", sentences.UNALIGNED)] * sentences.is_unaligned(fit)
 
 
 def verdict(found: list[Check]) -> Check:
@@ -107,7 +109,7 @@ def _main_pattern(estimates: Estimates) -> list[Check]:
 
 def _thin_factors(estimates: Estimates) -> list[Check]:
     thin = np.flatnonzero(estimates.salience.sum(axis=0) < _FEWEST_MEMBERS)
-    if not len(thin) or estimates.fit.record.pooled or handling.is_unaligned(estimates.fit):
+    if not len(thin) or estimates.fit.record.pooled or sentences.is_unaligned(estimates.fit):
         return []
     text = (
         f"Fewer than {_FEWEST_MEMBERS} variables load {SALIENT} or more on {joined(estimates.factors[thin])}. "

@@ -1,0 +1,1 @@
+"""The specification of a model, its priors, and what it says about rows."""

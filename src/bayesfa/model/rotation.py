@@ -1,0 +1,137 @@
+"""Rotate stacks of loadings (draw, variable, factor), each to the optimum nearest to where it starts."""
+
+import numpy as np
+
+from bayesfa.arrays import Floats
+from bayesfa.kernels.lanes import LANES
+from bayesfa.kernels.rotations import GEOMIN_DELTA, oblique_sweeps, triangular_sweep, varimax_sweeps
+
+ROTATIONS = ("oblimin", "geomin", "varimax", "promax", "principal")
+OBLIQUE = ("oblimin", "geomin", "promax")
+
+_TOLERANCE = 1e-4  # on the length of a sweep's steps, in radians
+_MAX_SWEEPS = 200
+_POOL_FROM = 600  # loadings in a draw; eight larger draws would overflow the fastest cache
+_STARTS = 16
+
+
+def rotate(loadings: Floats, rotation: str, start: Floats | None = None) -> tuple[Floats, Floats | None]:
+    """Return the rotated loadings of uncorrelated factors and, if the rotation is oblique, the correlations.
+
+    The search begins at `loadings @ start`, where `start` comes from `best_start`.
+    """
+    if rotation == "principal":
+        return principal_axes(loadings), None
+    start = np.eye(loadings.shape[2]) if start is None else start
+    loadings = loadings @ start
+    if rotation == "varimax":
+        return _varimax(loadings), None
+    if rotation == "promax":
+        return _promax(_varimax(loadings))
+    return _oblique(loadings, np.asarray(np.linalg.inv(start.T @ start), float), geomin=rotation == "geomin")
+
+
+def best_start(reference: Floats, rotation: str) -> Floats:
+    """Return the matrix that takes one set of loadings to the best optimum from several fixed starts."""
+    n_factors = reference.shape[1]
+    starts = np.linalg.qr(np.random.default_rng(0).standard_normal((_STARTS, n_factors, n_factors))).Q
+    starts[0] = np.eye(n_factors)
+    if rotation in ("varimax", "promax"):
+        rotated = _varimax(reference @ starts)
+        squares = _unit_rows(rotated[:, reference.any(axis=1)])[0] ** 2
+        best = rotated[squares.var(axis=1).sum(axis=1).argmax()]
+        return nearest_orthogonal(reference.T @ best)
+    rotated, correlations = _oblique(reference @ starts, np.eye(n_factors), geomin=rotation == "geomin")
+    squares = rotated**2
+    if rotation == "geomin":
+        losses = np.exp(np.log(squares + GEOMIN_DELTA).mean(axis=2)).sum(axis=1)
+    else:
+        losses = (squares * (squares.sum(axis=2, keepdims=True) - squares)).sum(axis=(1, 2))
+    # Going through the correlations' root gives a valid start even if the reference has an empty column.
+    root = np.linalg.cholesky(correlations[losses.argmin()])
+    turn = nearest_orthogonal(reference.T @ rotated[losses.argmin()] @ root)
+    return np.asarray(turn @ np.linalg.inv(root))
+
+
+def principal_axes(loadings: Floats) -> Floats:
+    """Rotate to orthogonal columns of decreasing length."""
+    loadings = loadings.astype(np.float64, copy=False)
+    return np.asarray(loadings @ np.linalg.eigh(-loadings.mT @ loadings).eigenvectors)
+
+
+def lower_turns(squares: Floats) -> Floats:
+    """Return the orthogonal matrices that make square ones lower triangular, with no negative diagonal entry."""
+    identities = np.broadcast_to(np.eye(squares.shape[2]), squares.shape)
+    matrices, turns = _pack(squares, LANES), _pack(identities, LANES)
+    triangular_sweep(matrices, turns)
+    return _unpack(turns, LANES, squares)
+
+
+def nearest_orthogonal(matrices: Floats) -> Floats:
+    """Return polar factors. That of loadings' reference solves the orthogonal Procrustes problem."""
+    left, _, right = np.linalg.svd(matrices)
+    return np.asarray(left @ right)
+
+
+def _varimax(loadings: Floats) -> Floats:
+    directions, lengths = _unit_rows(loadings)
+    lanes = _draws_per_group(loadings)
+    groups = _pack(directions, lanes)
+    varimax_sweeps(groups, lanes == 1, _TOLERANCE, _MAX_SWEEPS)
+    return _unpack(groups, lanes, loadings) * lengths
+
+
+def _promax(varimax: Floats) -> tuple[Floats, Floats]:
+    """Regress the signed fourth powers of varimax loadings on them, and rescale to unit factor variances."""
+    sizes = np.sqrt(np.einsum("djh,djh->dh", varimax, varimax))[:, None, :]
+    sizes = np.maximum(sizes, 1e-10 * sizes.max(axis=2, keepdims=True) + 1e-100)
+    unit = varimax / sizes
+    # The ridge leaves an empty factor where it is.
+    ridge = 1e-10 * np.eye(varimax.shape[2]) * (sizes.max(axis=2, keepdims=True) / sizes) ** 2
+    target = unit * np.abs(unit) * unit * unit
+    transform = np.linalg.solve(unit.mT @ unit + ridge, unit.mT @ target + ridge) / sizes.mT
+    inverse = np.linalg.inv(transform)
+    inverse, deviations = _unit_rows(inverse)
+    return varimax @ (transform * deviations.mT), inverse @ inverse.mT
+
+
+def _oblique(pattern: Floats, correlations: Floats, *, geomin: bool) -> tuple[Floats, Floats]:
+    n_draws, _, n_factors = pattern.shape
+    lanes = _draws_per_group(pattern)
+    groups = _pack(pattern, lanes)
+    phi = np.empty((len(groups), n_factors, n_factors, LANES))
+    phi[:] = np.where(np.eye(n_factors), 1.0, (correlations + correlations.T) / 2)[:, :, None]
+    oblique_sweeps(groups, phi, np.empty((1, groups.shape[2])), geomin, lanes == 1, _TOLERANCE, _MAX_SWEEPS)
+    by_draw = np.moveaxis(phi[..., :lanes], 3, 1).reshape(-1, n_factors, n_factors)
+    return _unpack(groups, lanes, pattern), by_draw[:n_draws]
+
+
+def _unit_rows(matrices: Floats) -> tuple[Floats, Floats]:
+    """Split rows into directions and lengths (Kaiser's normalization). Rows of zeros stay so."""
+    lengths = np.sqrt(np.einsum("djh,djh->dj", matrices, matrices))[:, :, None]
+    return matrices / np.where(lengths > 0, lengths, 1.0), lengths
+
+
+def _draws_per_group(loadings: Floats) -> int:
+    return LANES if loadings[0].size < _POOL_FROM else 1
+
+
+def _pack(loadings: Floats, lanes: int) -> Floats:
+    """Lay draws out as (group, factor, variable x draw), padded with zeros to whole vectors."""
+    n_draws, n_variables, n_factors = loadings.shape
+    if n_draws % lanes:
+        loadings = np.pad(loadings, ((0, -n_draws % lanes), (0, 0), (0, 0)))
+    shape = (len(loadings) // lanes, n_factors, n_variables + -n_variables % (LANES // lanes), lanes)
+    # A vector that straddles two cache lines takes twice as long to move.
+    size = int(np.prod(shape))
+    space = np.zeros(size + LANES)
+    first = -(space.ctypes.data // space.itemsize) % LANES
+    groups = space[first : first + size].reshape(shape)
+    groups[:, :, :n_variables] = loadings.reshape(-1, lanes, n_variables, n_factors).transpose(0, 3, 2, 1)
+    return groups.reshape(len(groups), n_factors, -1)
+
+
+def _unpack(groups: Floats, lanes: int, like: Floats) -> Floats:
+    n_draws, n_variables, n_factors = like.shape
+    draws = groups.reshape(len(groups), n_factors, -1, lanes)[:, :, :n_variables].transpose(0, 3, 2, 1)
+    return draws.reshape(-1, n_variables, n_factors)[:n_draws]

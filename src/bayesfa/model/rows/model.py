@@ -1,0 +1,101 @@
+"""The form of the model that this package works in: factors that are independent standard normals."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayesfa.arrays import Bools, Floats, Ints
+from bayesfa.model.parameters import Parameters
+
+# A Cholesky pivot whose square is below this share of its diagonal entry is rounding error.
+SINGULAR = 1e-13
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """The distribution of some rows' independent factors, given each draw.
+
+    Attributes
+    ----------
+    mean : array of shape (draws, rows, factors)
+    root : array of shape (draws, rows, factors, factors)
+        The covariance is root' root. The row axis has length one if all rows share it, and may be empty if
+        it wasn't asked for.
+    evidence : array of shape (draws, rows)
+        The log likelihood of each row. The row axis is empty if it wasn't asked for.
+    """
+
+    mean: Floats
+    root: Floats
+    evidence: Floats
+
+    def sample(self, rng: np.random.Generator) -> Floats:
+        """Draw the factors once for each draw and row."""
+        normals = rng.standard_normal(self.mean.shape)
+        if self.root.shape[1] == 1:
+            return self.mean + normals @ self.root[:, 0]
+        spread: Floats = np.einsum("dra,drab->drb", normals, self.root)
+        return self.mean + spread
+
+    def project(self, rows: Ints, loadings: Floats) -> Floats:
+        """Return the variance of loadings[:, i] @ factors in row rows[i], of shape (draws, len(rows))."""
+        root = self.root if self.root.shape[1] == 1 else self.root[:, rows]
+        spread = np.einsum("drab,drb->dra", root, loadings)
+        variance: Floats = np.einsum("dra,dra->dr", spread, spread)
+        return variance
+
+
+def whiten(parameters: Parameters) -> Parameters:
+    """Move the factors' correlations into the loadings."""
+    if parameters.correlations is None:
+        return parameters
+    loadings = parameters.loadings @ np.linalg.cholesky(parameters.correlations)
+    return replace(parameters, loadings=loadings, correlations=None)
+
+
+def colouring(parameters: Parameters) -> Floats:
+    """Return the matrices that turn independent factors, as row vectors, into the model's own scores."""
+    draws, _, factors = parameters.loadings.shape
+    if parameters.correlations is None:
+        return np.broadcast_to(np.eye(factors), (draws, factors, factors))
+    return np.asarray(np.linalg.cholesky(parameters.correlations).mT, dtype=np.float64)
+
+
+def take_draws(parameters: Parameters, draws: slice | Ints) -> Parameters:
+    """Return some of the draws."""
+    correlations = None if parameters.correlations is None else parameters.correlations[draws]
+    return Parameters(
+        parameters.loadings[draws],
+        parameters.noise[draws],
+        parameters.coefficients[draws],
+        correlations,
+        parameters.thresholds[draws],
+    )
+
+
+def without_outcome(parameters: Parameters) -> Parameters:
+    """Mark the last variable as left out, so that its cells are ignored."""
+    noise = parameters.noise.copy()
+    noise[:, -1] = 0.0
+    return replace(parameters, noise=noise)
+
+
+def fitted_variables(parameters: Parameters) -> Bools:
+    """Flag the variables that took part in the fit."""
+    return np.asarray((parameters.noise > 0.0).any(axis=0))
+
+
+def noise_precision(parameters: Parameters) -> Floats:
+    """Return the reciprocal noise variances, with zero for the variables that were left out."""
+    return 1.0 / np.where(parameters.noise > 0.0, parameters.noise, np.inf)
+
+
+def log_normalizers(parameters: Parameters) -> Floats:
+    """Return log(2 pi noise), with zero for the variables that were left out."""
+    return np.log(np.where(parameters.noise > 0.0, 2.0 * np.pi * parameters.noise, 1.0))
+
+
+def cut_ranges(levels: Ints) -> tuple[Ints, Ints]:
+    """Return where each variable's thresholds begin, and how many it has."""
+    counts = np.maximum(levels - 1, 0)
+    return np.cumsum(counts) - counts, counts

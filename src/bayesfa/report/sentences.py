@@ -1,0 +1,101 @@
+"""What was done to the data, and what the reader should be warned of, in sentences."""
+
+from bayesfa.wording import counted, joined, plain
+from bayesfa.workflow.estimates import Estimates
+from bayesfa.workflow.fit import Fit, all_variables
+
+UNALIGNED = (
+    "The draws were not aligned (identification=None), so the loadings' means and intervals mix different "
+    "factors and can't be interpreted. Uniquenesses and the total variance explained are unaffected."
+)
+_TITLES = {
+    "SparseFactorAnalysis": "Sparse Bayesian factor analysis",
+    "ProbabilisticPCA": "Bayesian probabilistic PCA",
+    "FactorRegression": "Bayesian factor regression",
+}
+
+
+def title(estimates: Estimates) -> str:
+    """Name the analysis."""
+    kinds = (kind.__name__ for kind in type(estimates.model).__mro__)
+    name = next((_TITLES[kind] for kind in kinds if kind in _TITLES), "Bayesian factor analysis")
+    return f"{name} of {plain(estimates.fit.schema.outcome)}" if estimates.is_regression else name
+
+
+def extent(estimates: Estimates) -> str:
+    """Give the size of the data and of the model."""
+    noun = "predictor" if estimates.is_regression else "variable"
+    sizes = (estimates.fit.record.n_samples, "row"), (len(estimates.variables), noun)
+    shown, count = len(estimates.shown_factors), len(estimates.factors)
+    text = ", ".join(counted(*size) for size in (*sizes, (count, "factor")))
+    return text if shown == count else f"{text} ({shown} shown)"
+
+
+def data_steps(fit: Fit, most: int = 12) -> list[str]:
+    """Say which columns were treated in any special way, naming up to `most` of each kind."""
+    schema, record, steps = fit.schema, fit.record, []
+    if record.source == "covariance":
+        steps.append("The model was fitted to a covariance or correlation matrix, not to rows.")
+    steps.append(
+        "Loadings and uniquenesses are standardized."
+        if record.standardized
+        else "Loadings and uniquenesses are in the data's own units."
+    )
+    if not schema.center:
+        steps.append("The means were fixed at zero.")
+    censored = [
+        f"{name} ({record.censored_cells.get(name, 0):,} {side} {_limit(limit)})"
+        if name not in schema.lower_limits or name not in schema.upper_limits
+        else f"{name} ({side} {_limit(limit)})"
+        for side, limits in (("at or below", schema.lower_limits), ("at or above", schema.upper_limits))
+        for name, limit in limits.items()
+    ]
+    roles = {
+        "Modelled as ordered categories": list(schema.ordinal),
+        "Modelled on the log scale": schema.logged,
+        "Censored": censored,
+        "Adjusted for": schema.covariates,
+        "Left out, having no variation to model": record.left_out,
+    }
+    steps += [f"{role}: {joined(names, most)}." for role, names in roles.items() if names]
+    if missing := sum(record.missing_cells.values()):
+        share = missing / (record.n_samples * len(all_variables(schema)))
+        worst = max(record.missing_cells, key=record.missing_cells.__getitem__)
+        steps.append(
+            f"Missing: {counted(missing, 'cell')} ({f'{share:.1%}' if share >= 0.001 else 'under 0.1%'}), most in "
+            f"{plain(worst)} ({record.missing_cells[worst]:,}). Their rows were kept, and the cells taken to be "
+            "missing at random."
+        )
+    return steps
+
+
+def _limit(limit: float | str) -> str:
+    return f"the limit in {limit}" if isinstance(limit, str) else f"{limit:g}"
+
+
+def is_unaligned(fit: Fit) -> bool:
+    """Tell whether the factors were free to change places and signs from one draw to the next."""
+    return fit.record.identification is None and fit.posterior.n_factors > 0
+
+
+def convergence(fit: Fit) -> str:
+    """Say how the checks came out. R-hat says nothing about a variational fit, whose draws are independent."""
+    if fit.diagnostics.converged and fit.record.method == "advi":
+        return "The variational approximation settled and passed its check. Its intervals are approximate."
+    return plain(fit.diagnostics.message)
+
+
+def cautions(fit: Fit) -> list[str]:
+    """Return the fit's warnings, apart from those about convergence."""
+    return [plain(text) for text in fit.record.warnings] + [UNALIGNED] * is_unaligned(fit)
+
+
+def remarks(estimates: Estimates) -> list[str]:
+    """Return the fit's notes."""
+    notes = [plain(text) for text in estimates.fit.record.notes]
+    if idle := len(estimates.factors) - len(estimates.shown_factors):
+        notes.append(
+            f"Only the factors that matter are shown. The model keeps {idle} more for prediction, with mean "
+            "loadings near zero."
+        )
+    return notes

@@ -1,0 +1,84 @@
+"""The noise variances."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesfa.arrays import Bools, Floats
+from bayesfa.data.problem import Problem
+from bayesfa.kernels.jit import kernel
+from bayesfa.kernels.slicing import Stretch, stretch
+from bayesfa.kernels.variates import gamma_step
+from bayesfa.model.priors.noise import noise_density
+from bayesfa.model.spec import Model
+
+ORDINAL_NOISE = 0.5
+"""An ordinal variable's latent scale is arbitrary. Fixing its noise here leaves a variance near one."""
+
+
+class Noise(NamedTuple):
+    """Variance j has the prior density x^(-shape - 1) exp(-level * rate[j] / x - pull[j] * x)."""
+
+    precision: Floats
+    free: Bools
+    rate: Floats
+    pull: Floats
+    level: Floats  # one number
+    shape: float
+    level_floor: float  # zero if the level is fixed at one; otherwise it is exponential above this
+    pooled: bool
+
+
+def start_noise(problem: Problem, model: Model, variances: Floats) -> Noise:
+    """Return the noise's state, starting from some variances."""
+    ordinal = problem.rest.levels > 0
+    free, variances = ~ordinal, np.where(ordinal, ORDINAL_NOISE, variances)
+    if model.outcome_variance is not None:
+        free[-1], variances[-1] = False, model.outcome_variance
+    typical = problem.variance
+    if model.pooled:
+        typical = np.full_like(typical, typical.mean())
+        variances[free] = variances[free].sum() / max(int(free.sum()), 1)
+    shape, rate, pull, floor = noise_density(model.noise_prior, model.noise_unit, typical, problem.freedom)
+    level = max(0.5 * float(np.min(variances / typical)), 2.0 * floor) if floor else 1.0
+    return Noise(1.0 / variances, free, rate, pull, np.array([level]), shape, floor, model.pooled)
+
+
+@kernel
+def _draw_precision(
+    rng: Generator, noise: Noise, j: int, count: float, squares: float, relax: float
+) -> float:
+    """A precision is gamma under an inverse gamma prior, and generalized inverse Gaussian under a half-normal."""
+    current, shape = noise.precision[j], noise.shape + 0.5 * count
+    rate = noise.level[0] * noise.rate[j] + 0.5 * squares
+    if noise.pull[j] == 0.0:
+        return float(gamma_step(rng, current * rate, shape, relax) / rate)
+    target = Stretch(2.0 * shape, rate * current, 0.0, 0.0, noise.pull[j] / current, 0.0, math.inf)
+    return float(current * stretch(rng, target) ** 2)
+
+
+@kernel
+def draw_noise(rng: Generator, noise: Noise, squares: Floats, freedom: float, relax: float) -> None:
+    """Draw the precisions given each variable's residual sum of squares, then their prior's level."""
+    count, pooled_squares, last = 0.0, 0.0, 0
+    for j in range(len(squares)):
+        if noise.free[j]:
+            count, pooled_squares, last = count + 1.0, pooled_squares + squares[j], j
+            if not noise.pooled:
+                noise.precision[j] = _draw_precision(rng, noise, j, freedom, squares[j], relax)
+    shared = (
+        _draw_precision(rng, noise, last, count * freedom, pooled_squares, relax) if noise.pooled else 0.0
+    )
+    weight = 0.0
+    for j in range(len(squares)):
+        if noise.free[j]:
+            if noise.pooled:
+                noise.precision[j], weight, count = shared, 0.0, 1.0
+            weight += noise.rate[j] * noise.precision[j]
+    if noise.level_floor > 0.0:
+        level = noise.level[0]
+        lower = noise.level_floor / level
+        target = Stretch(1.0 + count * noise.shape, 0.0, (1.0 + weight) * level, 0.0, 0.0, lower, math.inf)
+        noise.level[0] *= stretch(rng, target)

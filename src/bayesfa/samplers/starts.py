@@ -1,0 +1,84 @@
+"""Places to start from: principal components, perturbed more and more, in an orientation that suits the prior."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesfa.arrays import Floats
+from bayesfa.data.problem import Problem
+from bayesfa.model.rotation import best_start, rotate
+from bayesfa.model.spec import Model
+
+_SPARE_COMPONENTS = 4
+
+
+class Point(NamedTuple):
+    """One value of the parameters, in working units."""
+
+    loadings: Floats  # (variables, factors)
+    noise: Floats
+    correlations: Floats
+
+
+def principal_components(data: Floats, count: int) -> Floats:
+    """Return the (variables, count) loadings of the leading components of data @ data.T, padded with zeros."""
+    wide = data.shape[0] > data.shape[1]
+    values, vectors = np.linalg.eigh(data.T @ data if wide else data @ data.T)
+    values, vectors = np.maximum(values[::-1][:count], 0.0), vectors[:, ::-1][:, :count]
+    return np.pad(data @ vectors if wide else vectors * np.sqrt(values), ((0, 0), (0, count - len(values))))
+
+
+def starting_points(problem: Problem, model: Model, rng: Generator, count: int) -> list[Point]:
+    """Return starts for a complete problem. The first is nearly the plain principal components."""
+    size, variances = model.n_factors, np.square(problem.data).sum(axis=1) / problem.freedom
+    spread = np.sqrt(np.full_like(variances, variances.mean()) if model.pooled else variances)
+    data = problem.data / (np.sqrt(problem.freedom) * spread[:, None])
+    components = principal_components(data, size + _SPARE_COMPONENTS)
+    points = []
+    for index in range(count):
+        if index % 2 and not model.pooled:
+            loadings = _through_variables(data, size, rng)
+        else:
+            tilt = rng.normal(0.0, index / count, (components.shape[1], size)) / np.sqrt(size + 1.0)
+            loadings = components @ np.linalg.qr(np.eye(*tilt.shape) + tilt).Q
+        noise = np.maximum(variances / spread**2 - np.square(loadings).sum(axis=1), 0.02)
+        loadings += rng.normal(0.0, min(0.02, problem.freedom**-0.5), loadings.shape)
+        loadings, correlations = orient_start(loadings, model, index)
+        points.append(Point(loadings * spread[:, None], noise * spread**2, correlations))
+    return points
+
+
+def _through_variables(data: Floats, size: int, rng: Generator) -> Floats:
+    """Pass each factor through a variable, picked at random among those that are left to explain.
+
+    The modes of a model with too few factors mostly differ in which close-knit variables get one.
+    """
+    loadings = np.zeros((len(data), size))
+    for a in range(size):
+        left = np.maximum(1.0 - np.square(loadings).sum(axis=1), 1e-6)
+        picks = rng.choice(len(data), 3, p=left / left.sum())
+        columns = (data @ data[picks].T - loadings @ loadings[picks].T) / np.sqrt(left[picks])
+        loadings[:, a] = columns[:, np.sum(columns**4, axis=0).argmax()]
+    return loadings
+
+
+def orient_start(loadings: Floats, model: Model, variant: int = 0) -> tuple[Floats, Floats]:
+    """Return loadings with the same covariance, turned to where the prior is high, and their correlations."""
+    size, correlations = model.n_factors, np.eye(model.n_factors)
+    if model.triangular and not model.prior.sparse:
+        turn, triangle = np.linalg.qr(loadings[:size].T)
+        return loadings @ turn * np.where(triangle.diagonal() < 0.0, -1.0, 1.0), correlations
+    if size < 2 or model.prior.spherical:
+        return loadings, correlations
+    rotation = ("oblimin", "geomin", "varimax")[variant % 3] if model.correlated else "varimax"
+    start = best_start(loadings, rotation) if model.prior.sparse else None
+    rotated, oblique = rotate(loadings[None], rotation, start)
+    loadings, correlations = rotated[0], correlations if oblique is None else oblique[0]
+    order = np.argsort(-np.square(loadings).sum(axis=0))
+    if model.triangular:
+        from scipy.optimize import linear_sum_assignment
+
+        squares = np.square(loadings[:size])
+        order = linear_sum_assignment(np.cumsum(squares, axis=0) - squares)[1]  # lose the least to the zeros
+    return loadings[:, order], correlations[np.ix_(order, order)]

@@ -1,0 +1,222 @@
+"""A fit's results as frames with intervals, and the choice of what to show when not everything fits."""
+
+from functools import cached_property
+from numbers import Real
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from bayesfa.arrays import Bools, Floats, Ints
+from bayesfa.estimators.results import posterior_mean
+from bayesfa.model.rows.model import whiten
+from bayesfa.posterior.posterior import flatten
+from bayesfa.workflow.fit import Fit, factor_names
+
+SALIENT = 0.3  # a standardized loading from which a variable counts as measuring a factor
+_IDLE = 0.1  # a regression's factor matters if its squared standardized loadings add up to more
+_BLOCK_VALUES = 2**22
+
+
+def describe(draws: Floats, ci_prob: float, index: Any = None) -> pd.DataFrame:
+    """Return the mean, standard deviation and equal-tailed interval of draws (chain, draw, quantity)."""
+    result = np.empty((draws.shape[2], 4))
+    step = max(_BLOCK_VALUES // (draws.shape[0] * draws.shape[1]), 1)
+    for first in range(0, len(result), step):
+        block = np.array(flatten(draws[:, :, first : first + step]).T, dtype=float, order="C")
+        block.sort(axis=1)
+        lower, upper = np.quantile(block, [(1 - ci_prob) / 2, (1 + ci_prob) / 2], axis=1)
+        result[first : first + step] = np.column_stack([block.mean(axis=1), block.std(axis=1), lower, upper])
+    return pd.DataFrame(result, index, ["mean", "sd", "lower", "upper"])
+
+
+def largest(values: pd.Series, most: int) -> Ints:
+    """Return the positions of the largest values by size, in their own order."""
+    return np.sort(np.argsort(-np.abs(values.to_numpy()), kind="stable")[:most])
+
+
+class Estimates:
+    """Each table is worked out when it is first asked for, and is None if the fit has no such result."""
+
+    def __init__(self, model: Any, ci_prob: float = 0.95) -> None:
+        if not hasattr(type(model), "fit_"):
+            raise TypeError(f"Expected a fitted bayesfa estimator, not {type(model).__name__}.")
+        if not isinstance(ci_prob, Real) or not 0.0 < float(ci_prob) < 1.0:
+            raise ValueError(f"ci_prob must be a number between 0 and 1, such as 0.95, not {ci_prob!r}.")
+        self.model: Any = model
+        self.ci_prob: float = float(ci_prob)
+        self.fit: Fit = model.fit_
+        self.variables: pd.Index = pd.Index(self.fit.schema.variables, name="variable")
+        self.factors: pd.Index = pd.Index(factor_names(self.fit.posterior.n_factors), name="factor")
+
+    @cached_property
+    def loadings(self) -> pd.DataFrame:
+        """A row for each variable and factor, with its inclusion probability under a sparse prior."""
+        draws = self.fit.features.loadings
+        index = pd.MultiIndex.from_product([self.variables, self.factors])
+        table = describe(draws.reshape(*draws.shape[:2], len(index)), self.ci_prob, index)
+        return table if self.inclusion is None else table.assign(inclusion=self.inclusion.ravel())
+
+    @cached_property
+    def uniquenesses(self) -> pd.DataFrame:
+        """A row for each variable."""
+        return describe(self.fit.features.uniquenesses, self.ci_prob, self.variables)
+
+    @cached_property
+    def communalities(self) -> pd.DataFrame:
+        """A row for each variable."""
+        return describe(self.fit.features.communalities, self.ci_prob, self.variables)
+
+    @cached_property
+    def variance_explained(self) -> pd.DataFrame:
+        """Each factor's share of the total variance, and a last row, "total", for them all."""
+        shares = self.fit.features.explained_variance_ratio
+        shares = np.concatenate([shares, shares.sum(axis=2, keepdims=True)], axis=2)
+        return describe(shares, self.ci_prob, pd.Index([*self.factors, "total"], name="factor"))
+
+    @cached_property
+    def factor_correlations(self) -> pd.DataFrame | None:
+        """A row for each pair of factors, if they may correlate."""
+        draws = self.fit.posterior.correlations
+        if draws is None or len(self.factors) < 2:
+            return None
+        a, b = np.triu_indices(len(self.factors), 1)
+        index = pd.MultiIndex.from_arrays([self.factors[a], self.factors[b]], names=["factor", "other"])
+        return describe(draws[:, :, a, b], self.ci_prob, index)
+
+    @cached_property
+    def n_components_probabilities(self) -> pd.Series | None:
+        """The posterior of the number of factors, if it was inferred."""
+        return getattr(self.model, "n_components_probabilities_", None)
+
+    @cached_property
+    def fit_indices(self) -> pd.DataFrame | None:
+        """The estimator's `fit_indices()`, whose intervals are always 95% ones."""
+        return self.model.fit_indices() if "sample_correlation" in self.fit.arrays else None
+
+    @cached_property
+    def reliability(self) -> pd.DataFrame | None:
+        """The estimator's `reliability()`, whose intervals are always 95% ones."""
+        return self.model.reliability() if len(self.factors) else None
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame | None:
+        """A regression's effects on the outcome, in the data's units."""
+        return self.model.effects(self.ci_prob) if self.is_regression else None
+
+    @cached_property
+    def predictor_effects(self) -> pd.DataFrame:
+        """A regression's coefficients of the fitted predictors, each times its predictor's standard deviation."""
+        features = self.fit.features
+        spread = posterior_mean(features.scale * np.sqrt(features.communalities + features.uniquenesses))
+        table = cast(pd.DataFrame, self.coefficients).iloc[: len(spread)]
+        return table.mul(spread, axis=0)[features.fitted]
+
+    @property
+    def cv_results(self) -> pd.DataFrame | None:
+        """A regression's error along the grid of outcome variances, if it was cross-validated."""
+        return getattr(self.model, "cv_results_", None)
+
+    @cached_property
+    def outcome_loadings(self) -> pd.DataFrame | None:
+        """A row for each factor, in a regression."""
+        if not self.is_regression:
+            return None
+        return describe(self.fit.posterior.loadings[:, :, -1], self.ci_prob, self.factors)
+
+    @property
+    def diagnostics(self) -> pd.DataFrame:
+        """R-hat and effective sample sizes of the few worst quantities."""
+        return self.fit.diagnostics.worst
+
+    @property
+    def is_regression(self) -> bool:
+        return self.fit.schema.outcome is not None
+
+    @property
+    def level(self) -> str:
+        """The intervals' probability, as a percentage."""
+        return f"{100 * self.ci_prob:.10g}%"
+
+    @cached_property
+    def means(self) -> Floats:
+        """The posterior mean loadings, with any outcome's last."""
+        return posterior_mean(self.fit.posterior.loadings)
+
+    @cached_property
+    def standardized(self) -> Floats:
+        """The mean loadings in units of each variable's standard deviation, with any outcome's last."""
+        if self.fit.record.standardized:
+            return self.means
+        posterior = self.fit.posterior
+        spread = np.sqrt(posterior_mean(posterior.communalities) + posterior_mean(posterior.uniquenesses))
+        return np.asarray(self.means / np.where(spread > 0.0, spread, 1.0)[:, None])
+
+    @cached_property
+    def inclusion(self) -> Floats | None:
+        """The probability that each loading is not zero, under a sparse prior."""
+        included = self.fit.features.included
+        return None if included is None else posterior_mean(included)
+
+    @cached_property
+    def zeros(self) -> Bools:
+        """Which loadings are zero by the model's form, or more likely zero than not."""
+        fixed = self.means[: len(self.variables)] == 0.0
+        return np.asarray(fixed if self.inclusion is None else fixed | (self.inclusion < 0.5))
+
+    @cached_property
+    def salience(self) -> Bools:
+        """Which loadings are large enough for the variable to count as measuring the factor."""
+        return np.asarray(~self.zeros & (np.abs(self.standardized[: len(self.variables)]) >= SALIENT))
+
+    @cached_property
+    def exact(self) -> Bools:
+        """Which variables were fitted, and are neither ordinal nor censored."""
+        inexact = self.variables.isin([*self.fit.schema.ordinal, *self.fit.record.censored_cells])
+        return np.asarray(self.fit.features.fitted & ~inexact)
+
+    @cached_property
+    def shown_factors(self) -> Ints:
+        """The positions of all the factors, less the idle ones that a regression keeps for prediction."""
+        return np.flatnonzero((np.square(self.standardized).sum(axis=0) > _IDLE) | (not self.is_regression))
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """The absolute standardized loadings of the variables on the shown factors."""
+        return np.abs(self.standardized[: len(self.variables), self.shown_factors])
+
+    def leading(self, factor: int, count: int) -> Ints:
+        """Return the fitted variables with the largest standardized loadings on a factor, largest first."""
+        order = np.argsort(-np.abs(self.standardized[: len(self.variables), factor]), kind="stable")
+        return order[self.fit.features.fitted[order]][:count]
+
+    def salient(self, factor: int) -> Ints:
+        """Return the variables that measure a factor, largest loading first, or else the nearest to doing so."""
+        order = self.leading(factor, len(self.variables))
+        kept = self.salience[order, factor]
+        return order[kept] if kept.any() else order[:1]
+
+    def sorted_variables(
+        self, most: int | None = None, n_factors: int | None = None, among: Bools | None = None
+    ) -> Ints:
+        """Return the fitted variables by their main factor and then their size; if too many, each factor's best."""
+        fitted = np.flatnonzero(self.fit.features.fitted if among is None else among)
+        if not len(self.shown_factors):
+            return fitted[:most]
+        sizes = self.sizes[fitted, :n_factors]
+        main = sizes.argmax(axis=1)
+        order = np.lexsort((-sizes.max(axis=1), main))
+        rank = np.arange(len(order)) - np.searchsorted(main[order], main[order])
+        return fitted[order[np.sort(np.argsort(rank, kind="stable")[:most])]]
+
+    def implied_correlation(self, variables: Ints) -> Floats:
+        """Return the correlations of some variables under the model's posterior mean covariance."""
+        draws = whiten(self.fit.posterior.spaced(200))
+        stacked = np.concatenate(draws.loadings[:, variables], axis=1)
+        covariance = stacked @ stacked.T + np.diag(draws.noise[:, variables].sum(axis=0))
+        spread = np.sqrt(covariance.diagonal())
+        return np.asarray(covariance / np.outer(spread, spread))
+
+    def some_loadings(self, variables: Ints, factors: Ints) -> pd.DataFrame:
+        """Describe only the loadings at these pairs of positions, which is quick however large the fit."""
+        return describe(self.fit.posterior.loadings[:, :, variables, factors], self.ci_prob)

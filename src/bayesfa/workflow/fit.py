@@ -1,0 +1,145 @@
+"""Everything that a fitted estimator knows. It holds no data rows."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from bayesfa.arrays import Floats
+from bayesfa.data.schema import Schema
+from bayesfa.model.parameters import Parameters
+from bayesfa.model.rows import score_weights
+from bayesfa.model.rows.model import whiten
+from bayesfa.posterior.diagnostics import Diagnostics
+from bayesfa.posterior.equation import Equation, implied_equation
+from bayesfa.posterior.posterior import Posterior
+
+
+@dataclass
+class Record:
+    """What was done, in plain values."""
+
+    n_samples: int  # rows with any data
+    seed: int
+    method: str
+    prior: str  # as its repr, like `noise_prior`, where None is the adaptive one
+    noise_prior: str | None
+    pooled: bool
+    standardized: bool
+    rotation: str | None
+    identification: str | None
+    source: str  # "rows", "covariance" or "chunks"
+    has_mean: bool
+    signature: list[float]  # a few sums that tell the training data from other data
+    design_mean: list[float]  # the average row of the design
+    missing_cells: dict[str, int]  # by variable, where there are any
+    censored_cells: dict[str, int]
+    left_out: list[str]
+    run: dict[str, Any] = field(default_factory=dict)  # the method's facts, such as "warmup" and "thin"
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    labels: dict[str, str] = field(default_factory=dict)  # what columns' names stand for, where the data said
+    origin: dict[str, Any] = field(default_factory=dict)  # how the command line read the file
+
+
+def all_variables(schema: Schema) -> list[str]:
+    """Return the names of the modelled variables, with any outcome last."""
+    return schema.variables if schema.outcome is None else [*schema.variables, schema.outcome]
+
+
+def factor_names(count: int) -> list[str]:
+    return [f"F{number + 1}" for number in range(count)]
+
+
+def cut_names(schema: Schema) -> list[str]:
+    """Name each threshold by its variable and the two levels that it divides."""
+    return [
+        f"{name}: {low}|{high}" for name, labels in schema.ordinal.items() for low, high in pairwise(labels)
+    ]
+
+
+@dataclass(eq=False)
+class Fit:
+    """A fit's results.
+
+    `arrays` holds what isn't draws: "eigenvalues" of the sample correlations; "sample_correlation" where it gives
+    no rows away and isn't huge; "count_probabilities", from zero factors up, if their number was inferred; and the
+    method's traces, such as "elbo".
+    """
+
+    schema: Schema
+    posterior: Posterior
+    diagnostics: Diagnostics
+    record: Record
+    arrays: dict[str, Floats]
+
+    @cached_property
+    def features(self) -> Posterior:
+        """The posterior without any outcome."""
+        return self.posterior if self.schema.outcome is None else self.posterior.variables(slice(-1))
+
+    @cached_property
+    def row_parameters(self) -> Parameters:
+        """The draws that row-by-row results average over: fewer as more data leave them less to disagree on."""
+        return self.posterior.spaced(int(np.clip(50_000 // self.record.n_samples, 32, 400)))
+
+    @cached_property
+    def score_map(self) -> tuple[Floats, Floats]:
+        """The matrices that take complete rows of X, and their design, to their posterior mean scores."""
+        parameters = self.features.spaced(1000)
+        weights = score_weights(parameters)
+        return weights.mean(axis=0), -(parameters.coefficients @ weights).mean(axis=0)
+
+    @cached_property
+    def equation(self) -> Equation:
+        """Each draw's regression, if there is an outcome."""
+        return implied_equation(self.posterior)
+
+    @cached_property
+    def prediction_map(self) -> tuple[Floats, Floats]:
+        """Like `score_map`, for the outcome's posterior mean."""
+        slopes, offsets, _ = self.equation
+        return slopes.mean(axis=(0, 1))[:, None], offsets.mean(axis=(0, 1))[:, None]
+
+    @property
+    def intercepts(self) -> Floats:
+        """Each draw's intercept: zero if the mean is fixed there, and NaN if it is unknown."""
+        if self.schema.center and self.record.has_mean:
+            return self.equation.offsets[..., 0]
+        return np.full_like(self.equation.residual_variance, 0.0 if self.record.has_mean else np.nan)
+
+    @property
+    def outcome_variances(self) -> Floats:
+        """Each draw's noise variance of the outcome, in the units of the `outcome_variance` parameter."""
+        noise = self.posterior.uniquenesses[..., -1] * self.posterior.scale[..., -1] ** 2
+        return np.asarray(noise / self.record.run["outcome_variance_unit"])
+
+    def by_column(self, slopes: Floats, offsets: Floats) -> Floats:
+        """Lay out a regression's coefficients, on the last axis, like the columns of X."""
+        result, first = np.zeros((*slopes.shape[:-1], len(self.schema.columns))), int(self.schema.center)
+        result[..., self.schema.positions] = slopes
+        for coding in self.schema.covariate_codings:
+            terms = offsets[..., first : first + len(coding.terms)]
+            result[..., coding.position] = terms.sum(axis=-1) if len(coding.terms) < 2 else np.nan
+            first += len(coding.terms)
+        return result
+
+    @cached_property
+    def reconstruction(self) -> Floats:
+        """The regression (factors, variables) of the variables' common parts on the mean scores.
+
+        It is the mean loadings where the axes are certain. Where they are not, as with equal eigenvalues, averaging
+        shrinks both scores and loadings, and their product would shrink the reconstruction twice over.
+        """
+        weights, draws = self.score_map[0], whiten(self.features.spaced(1000))
+        signal = weights.T @ draws.loadings
+        variance = (signal @ signal.mT).mean(axis=0) + weights.T * draws.noise.mean(axis=0) @ weights
+        return np.asarray(np.linalg.lstsq(variance, (signal @ draws.loadings.mT).mean(axis=0))[0])
+
+    @cached_property
+    def idata(self) -> Any:
+        from bayesfa.workflow.datatree import to_datatree
+
+        return to_datatree(self)

@@ -1,0 +1,150 @@
+"""One fold's errors along the grid. Two chains walk it from opposite ends, in place of one chain a value."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesfa.arrays import Floats
+from bayesfa.data.problem import Problem, Units, prepare
+from bayesfa.kernels.threads import Tick
+from bayesfa.model import rows
+from bayesfa.model.spec import Model
+from bayesfa.posterior.assembly import Form, assemble
+from bayesfa.posterior.posterior import Posterior
+from bayesfa.samplers.gibbs.cells import group_cells
+from bayesfa.samplers.gibbs.chain import Chain
+from bayesfa.samplers.gibbs.driver import in_best_mode
+from bayesfa.workflow.targeting.completion import complete
+from bayesfa.workflow.targeting.folds import Fold, training_data
+from bayesfa.workflow.targeting.grid import Grid, neighbours
+from bayesfa.workflow.targeting.modes import component_start, fixing, outcome_start
+from bayesfa.workflow.targeting.noise import guide_noise
+
+_SECONDS = 1.0  # nominal, for one walk
+_SWEEPS = 1000  # in a walk, if they are cheap
+_LEAST_SWEEPS = 6  # at a grid value
+_MOST_DRAWS = 16  # kept at a grid value
+_WARMUP = 40
+_BLOCK_VALUES = 2**21
+
+
+@dataclass(frozen=True)
+class Walk:
+    """What all the folds share."""
+
+    make_model: Callable[[int, Problem], Model]
+    columns: int
+    grid: Grid
+    units: Units
+    intercept: bool
+    cost: float  # nominal seconds a sweep
+
+    @property
+    def pace(self) -> tuple[int, int, int]:
+        """The sweeps that settle a chain at each value, the draws that it keeps there, and their spacing."""
+        sweeps = max(int(min(_SWEEPS, _SECONDS / self.cost) / len(self.grid.values)), _LEAST_SWEEPS)
+        thin = max(3 * sweeps // (4 * _MOST_DRAWS), 2)
+        draws = min(3 * sweeps // (4 * thin), _MOST_DRAWS)
+        return sweeps - draws * thin, draws, thin
+
+    @property
+    def sweeps(self) -> int:
+        """The number for one fold."""
+        settle, draws, thin = self.pace
+        return 2 * (_WARMUP + len(self.grid.values) * (settle + draws * thin))
+
+
+class Errors(NamedTuple):
+    squares: Floats  # (grid, held-out rows): the squared errors
+    expected: Floats  # (grid,): what the model expects them to add up to, were the predictors exact
+    doubt: float  # what it expects the predictors' latent cells to add
+
+
+class _Path(NamedTuple):
+    """A chain's regressions, each (grid, draw, ...), and its mode's log mass at each grid value."""
+
+    coef: Floats
+    offset: Floats
+    variance: Floats
+    log_mass: Floats
+
+
+def fold_errors(walk: Walk, task: tuple[Fold, Generator], tick: Tick) -> Errors | None:
+    """Return the held-out errors, or None if the training rows are too few or too alike to fit."""
+    (fold, rng), reduced = task, training_data(task[0])
+    try:
+        problem = prepare(reduced, walk.units)
+    except ValueError:
+        return None
+    if not problem.kept[-1]:
+        return None
+    model = guide_noise(walk.make_model(min(walk.columns, problem.variables - 1), problem), problem)
+    variances, groups = walk.grid.working(problem), group_cells(problem) if problem.latent else None
+    falling = Chain(problem, fixing(model, variances[-1]), component_start(problem, model, rng), rng, groups)
+    rising = Chain(problem, fixing(model, variances[0]), outcome_start(problem, model, rng), rng, groups)
+    down, reference = _follow(falling, variances[::-1], walk, tick)
+    paths = [_Path(*(part[::-1] for part in down)), _follow(rising, variances, walk, tick)[0]]
+
+    table = fold.held_out
+    values, doubt = complete(table, reference.spaced(32), rng)
+    pooling, masses = (
+        neighbours(variances / problem.variance[-1]),
+        np.array([path.log_mass for path in paths]),
+    )
+    # A few sweeps measure a mass poorly, so a walk is passed over only if the values nearby agree.
+    chosen = in_best_mode(masses, problem, model) | in_best_mode(masses @ pooling.T, problem, model)
+    shares = chosen / chosen.sum(axis=0)
+    means, expected = np.zeros((len(variances), len(table))), np.zeros(len(variances))
+    for path, share in zip(paths, shares, strict=True):
+        centre, spread = _predict(path, values, table.design, pooling)
+        means += share[:, None] * centre
+        expected += share * (spread + fold.count * pooling @ path.variance.mean(axis=1))
+    return Errors(np.square(table.values[:, -1] - means), expected, doubt)
+
+
+def _predict(path: _Path, values: Floats, design: Floats, pooling: Floats) -> tuple[Floats, Floats]:
+    """Return the rows' mean predictions (grid, rows), and the total of their posterior variances (grid,)."""
+    means, spread = np.empty((len(pooling), len(values))), np.empty(len(pooling))
+    for step, (coef, offset) in enumerate(zip(path.coef, path.offset, strict=True)):
+        draws = coef @ values.T + offset @ design.T
+        means[step], spread[step] = draws.mean(axis=0), draws.var(axis=0).sum()
+    pooled = pooling @ means
+    return pooled, pooling @ spread + np.square(means - pooled).sum(axis=1)
+
+
+def move(chain: Chain, variance: float) -> None:
+    """Fix a chain's outcome variance at a new value."""
+    chain.state.noise.precision[-1] = 1.0 / variance
+
+
+def _follow(chain: Chain, variances: Floats, walk: Walk, tick: Tick) -> tuple[_Path, Posterior]:
+    """Visit the variances in order. The last few visits' draws are returned too."""
+    settle, count, thin = walk.pace
+    block = max(_BLOCK_VALUES // (count * chain.problem.variables * (chain.model.n_factors + 1)), 1)
+    chain.thin = thin
+    chain.warm_up(_WARMUP, tick)
+    parts, masses = [], []
+    for first in range(0, len(variances), block):
+        visits = []
+        for variance in variances[first : first + block]:
+            move(chain, variance)
+            chain.run(1, settle)
+            visits.append(chain.run(count, thin))
+            masses.append(chain.log_mass(visits[-1]["log_likelihood"].mean()))
+            tick(settle + count * thin)
+        posterior = _in_data_units(visits, chain.problem, walk.intercept, chain.rng)
+        parts.append(rows.regression(posterior.parameters(slice(None))))
+    arrays = (np.concatenate(own) for own in zip(*parts, strict=True))
+    coef, offset, residual = (own.reshape(len(variances), count, *own.shape[1:]) for own in arrays)
+    return _Path(coef, offset, residual, np.array(masses)), posterior
+
+
+def _in_data_units(
+    visits: list[dict[str, Floats]], problem: Problem, intercept: bool, rng: Generator
+) -> Posterior:
+    draws = {name: np.concatenate([visit[name] for visit in visits])[None] for name in visits[0]}
+    form = Form(False, intercept, rotation=None, aligned=False, triangular=False, turnable=False)
+    return assemble(draws, problem, form, rng)[0]
