@@ -25,7 +25,7 @@ from bayesfa.priors import CUSP, MatrixT, SpikeSlab
 from bayesfa.samplers.gibbs.chain import Chain
 from bayesfa.samplers.method import Job, Schedule
 from bayesfa.samplers.starts import starting_points
-from bayesfa.workflow.counting.rule import count_factors
+from bayesfa.workflow.counting.count import count_factors
 
 ROWS = (100, 300, 1000, 5000)
 SHAPES = ((12, 0), (12, 1), (12, 3), (30, 2), (30, 5), (100, 5), (100, 10), (500, 0), (500, 15))

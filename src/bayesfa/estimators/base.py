@@ -22,7 +22,7 @@ from bayesfa.posterior.diagnostics import ConvergenceWarning, Diagnostics, Watch
 from bayesfa.posterior.posterior import Posterior
 from bayesfa.samplers.method import Job, Sampler
 from bayesfa.samplers.saturated import describe_sample
-from bayesfa.workflow.counting.rule import count_factors
+from bayesfa.workflow.counting.count import count_factors
 from bayesfa.workflow.fit import Fit, all_variables, cut_names, factor_names
 from bayesfa.workflow.notes import column_labels, data_warnings, result_notes, start_record
 from bayesfa.workflow.size_limits import MOST_FACTORS, check_memory, check_shape

@@ -16,8 +16,8 @@ from bayesfa.kernels.threads import Runner
 from bayesfa.model.spec import Model
 from bayesfa.priors import MatrixT
 from bayesfa.samplers.method import Job, Schedule
+from bayesfa.workflow.counting.count import count_factors
 from bayesfa.workflow.counting.equivalent import manageable
-from bayesfa.workflow.counting.rule import count_factors
 
 
 def reduce(data, **roles):

@@ -5,20 +5,14 @@ enough rows, real data have many trifling ones, so each such number is mapped to
 """
 
 import math
-from copy import deepcopy
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import eigh, qr
 from scipy.special import softmax
 
 from bayesfa.arrays import Floats
-from bayesfa.data.problem import Problem
 from bayesfa.kernels.threads import Tick
-from bayesfa.model.priors import MatrixT
-from bayesfa.model.spec import Model, ledermann_bound
-from bayesfa.samplers.method import Job
-from bayesfa.workflow.counting.equivalent import SPACING, WARM_UP, equivalent_samples, manageable
+from bayesfa.model.spec import ledermann_bound
 from bayesfa.workflow.counting.evidence import log_bayes_factor, noise_eigenvalues, strength
 from bayesfa.workflow.counting.nested import NestedFits, Sample
 
@@ -28,36 +22,17 @@ _SALIENT = 0.3  # a standardized loading that is worth reading
 _SHARED = 0.25  # the same, for what a variable has from all the minor factors together
 _TRIFLING = 0.15  # the search ends at a minor factor without two loadings this large
 _GAP = 3.0  # between the strengths of the last minor factor and of what follows
-_EXACT = 1e-4  # an eigenvalue of the correlations this small is an identity between columns, up to rounding
 _LOOKAHEAD = 20  # dimensions past `most`, where the gap that ends a run of minor factors may lie
 
 
-def count_factors(job: Job, most: int) -> Floats:
-    """Return the probabilities of 0, 1, 2... factors. Any number past `most` counts as `most`.
-
-    Of the job's model, only whether the noise is pooled matters.
-    """
-    chances = job.runner.map(partial(_count, most), [job], "Counting factors", WARM_UP + 4 * SPACING)[0]
-    # One impossible number is kept at the end, to show that the search went far enough.
-    return np.asarray(chances[: np.flatnonzero(chances)[-1] + 2])
+def count_probabilities(samples: Sequence[Sample], pooled: bool, most: int, tick: Tick) -> Floats:
+    """Return the probabilities of 0 to `most` factors, averaged over samples that stand for the same data."""
+    return np.asarray(np.mean([_posterior(NestedFits(own, pooled), most, tick) for own in samples], axis=0))
 
 
-def _count(most: int, job: Job, tick: Tick) -> Floats:
-    problem, pooled = job.problem, job.model.pooled
-    if min(most, _limit(problem.variables, problem.freedom, pooled)) == 0:
-        return np.ones(1)
-    samples = [Sample(problem.data, problem.freedom)]
-    if problem.latent:
-        # Drawing from a copy leaves the job's stream in the same state whether or not the worker is remote.
-        rng = np.random.default_rng(deepcopy(job.rng).integers(2**63))
-        problem = manageable(problem, pooled, rng)
-        rough = _major(NestedFits(Sample(problem.filled_in().data, problem.freedom), False))
-        size = min(rough + rough // 2 + 4, most + _LOOKAHEAD, problem.variables)
-        draws = 4 if min(problem.data.shape) <= 200 else 2
-        samples = equivalent_samples(problem, Model(size, MatrixT(), pooled=pooled), draws, rng, tick)
-    totals = [] if pooled else _totals(problem)
-    fits = (NestedFits(Sample(np.delete(root, totals, axis=0), rows), pooled) for root, rows in samples)
-    return np.asarray(np.mean([_posterior(own, most, tick) for own in fits], axis=0))
+def major_factors(sample: Sample) -> int:
+    """Return a rough count, by a bar like that of parallel analysis."""
+    return _major(NestedFits(sample, False))
 
 
 def _identified(variables: int, pooled: bool) -> int:
@@ -65,30 +40,9 @@ def _identified(variables: int, pooled: bool) -> int:
     return variables - 1 if pooled or variables < 3 else ledermann_bound(variables)
 
 
-def _limit(variables: int, rows: int, pooled: bool) -> int:
+def most_factors(variables: int, rows: int, pooled: bool) -> int:
     """Return the most factors to look for: enough rows must be left over to show what noise is like."""
     return max(min(_identified(variables, pooled), rows if variables <= rows else rows // 2, rows - 2), 0)
-
-
-def _totals(problem: Problem) -> list[int]:
-    """Return the few variables, if any, that are sums of several others in the complete rows.
-
-    A total shares the noise of all its parts, which a factor model can only mimic with a factor for each.
-    """
-    first = problem.data.shape[1] - len(problem.rest)
-    if first < problem.variables + len(problem.basis):
-        return []
-    root, design = problem.data[:, :first], np.linalg.qr(problem.basis[:, :first].T).Q
-    root = root - root @ design @ design.T
-    root /= np.maximum(np.linalg.norm(root, axis=1, keepdims=True), 1e-300)
-    correlations = root @ root.T
-    # A duplicate stays, since it will take a factor in the fit too.
-    distinct = np.flatnonzero(np.abs(np.triu(correlations, 1)).max(axis=0) < 1.0 - _EXACT)
-    _, identities = eigh(correlations[np.ix_(distinct, distinct)], subset_by_value=(-1.0, _EXACT))
-    count = identities.shape[1]
-    if not 0 < count <= problem.variables // 4:  # with more, the data are simply of low rank
-        return []
-    return list(distinct[qr(identities.T, pivoting=True, mode="r")[1][:count]])
 
 
 def _major(fits: NestedFits) -> int:
@@ -102,7 +56,7 @@ def _major(fits: NestedFits) -> int:
 
 def _posterior(fits: NestedFits, most: int, tick: Tick) -> Floats:
     """Return the probabilities of 0 to `most` factors in a complete sample."""
-    limit = min(_limit(len(fits.root), fits.rows, fits.pooled), most + _LOOKAHEAD)
+    limit = min(most_factors(len(fits.root), fits.rows, fits.pooled), most + _LOOKAHEAD)
     major = min(_major(fits), limit)
     weights, ended = _search(fits, major, limit, tick)
     chances = np.zeros(most + 1)
