@@ -13,7 +13,8 @@ from rich.console import Console
 from sklearn.exceptions import NotFittedError
 
 import bayesfa as bf
-from bayesfa.report import estimates, wording
+from bayesfa import wording
+from bayesfa.workflow import estimates
 
 
 def words(summary):

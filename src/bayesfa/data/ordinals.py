@@ -12,7 +12,6 @@ from bayesfa.data.covariates import declared_categories
 from bayesfa.data.source import Label, Source, is_number, label, listing
 
 MAX_LEVELS = 50
-MAX_DETECTED_LEVELS = 4
 _FIRST_ROWS = 64
 
 
@@ -91,7 +90,7 @@ def learn_ordinal(source: Source, position: int) -> Ordinal:
     return ordinal
 
 
-def detect_ordinals(source: Source, candidates: Sequence[int]) -> list[Ordinal]:
+def detect_ordinals(source: Source, candidates: Sequence[int], most_levels: int) -> list[Ordinal]:
     """Find the booleans, ordered categoricals and whole-number columns with few levels."""
     is_array = isinstance(source.data, np.ndarray)
     ordered = set() if is_array else {j for j, dtype in enumerate(source.data.dtypes) if _is_ordered(dtype)}
@@ -101,11 +100,11 @@ def detect_ordinals(source: Source, candidates: Sequence[int]) -> list[Ordinal]:
     # The first rows rule out nearly every continuous column, however long or wide the table.
     first = source.data[:_FIRST_ROWS] if is_array else source.data.iloc[:_FIRST_ROWS]
     head = np.sort(Source(first, source.names).numbers(numeric.tolist()), axis=0)
-    few = (np.diff(head, axis=0) > 0).sum(axis=0) < MAX_DETECTED_LEVELS
+    few = (np.diff(head, axis=0) > 0).sum(axis=0) < most_levels
     for position in numeric[few & ~(head % 1 > 0).any(axis=0)].tolist():
         levels = pd.unique(source.number_column(position))
         levels = levels[~np.isnan(levels)]
-        if 2 <= len(levels) <= MAX_DETECTED_LEVELS and not (levels % 1).any():
+        if 2 <= len(levels) <= most_levels and not (levels % 1).any():
             found.append(learn_ordinal(source, position))
     return found
 

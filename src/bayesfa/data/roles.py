@@ -27,6 +27,7 @@ class Roles:
     upper_limits: Mapping[Any, float | str] | None = None
     log_transform: Columns = None
     center: bool = True
+    detected_levels: int = 4  # the most that whole numbers may have for ordinal="auto" to take them
 
     @property
     def detects_ordinal(self) -> bool:

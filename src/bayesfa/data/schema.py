@@ -220,7 +220,7 @@ def describe_columns(source: Source, roles: Roles, outcome: str | None) -> Schem
     assigned = assign_roles(roles, columns)
     ordinals = [learn_ordinal(source, position) for position in assigned.ordinal]
     if roles.detects_ordinal:
-        ordinals += detect_ordinals(source, assigned.unassigned)
+        ordinals += detect_ordinals(source, assigned.unassigned, roles.detected_levels)
     return Schema(
         columns=[str(name) for name in columns],
         named=source.names is not None,

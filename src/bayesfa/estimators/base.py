@@ -45,7 +45,7 @@ class FactorModel(RowMethods, BaseEstimator):  # type: ignore[misc]
 
     def _settings(self) -> tuple[Settings, Roles]:
         given = self.get_params(deep=False)
-        roles = Roles(**{name: given[name] for name in Roles.__dataclass_fields__})
+        roles = Roles(**{name: given[name] for name in Roles.__dataclass_fields__ if name in given})
         return resolve(given, self._preset), roles
 
     def _fit_reduced(
