@@ -95,6 +95,15 @@ def test_a_second_process_compiles_nothing_until_a_callee_changes(package, tmp_p
     assert ask(package, tmp_path / "cache") == (2, False, True)
 
 
+@pytest.mark.parametrize(("pattern", "share"), [("*.nbi", 0.0), ("*.nb?", 0.5), ("*.nbc", 0.0)])
+def test_a_damaged_cache_is_compiled_again_and_mended(package, tmp_path, pattern, share):
+    ask(package, tmp_path / "cache")
+    for path in (tmp_path / "cache").rglob(pattern):
+        os.truncate(path, int(share * path.stat().st_size))
+    assert ask(package, tmp_path / "cache") == (1, False, True)
+    assert ask(package, tmp_path / "cache") == (1, True, False)
+
+
 def test_a_read_only_install_is_cached_and_left_as_it_is(package, tmp_path):
     # Permissions don't bind an administrator, so the listing is compared too.
     paths = sorted(package.rglob("*"))

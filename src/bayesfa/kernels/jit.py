@@ -2,14 +2,17 @@
 
 import hashlib
 import os
+import pickle
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -24,6 +27,7 @@ _OPTIONS = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
+_DAMAGE = (OSError, EOFError, pickle.UnpicklingError, ValueError)
 
 
 def source_hash(package: Path) -> str:
@@ -50,13 +54,32 @@ def _cache_folder() -> str | None:
 _CACHE = _cache_folder()
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """A cache that only ever saves time: a damaged file is compiled again, and a full disk is passed over."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except _DAMAGE:
+            with suppress(OSError):
+                self.flush()  # saving reads the index too
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(*_DAMAGE):
+            super().save_overload(sig, data)
+
+
 def _compile(function: Function, **options: Any) -> Function:
-    # numba reads this setting as it decorates, so other packages' caches stay where they are.
-    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
-    try:
-        return cast(Function, numba.njit(cache=_CACHE is not None, **_OPTIONS, **options)(function))
-    finally:
-        numba.config.CACHE_DIR = previous
+    dispatcher = numba.njit(**_OPTIONS, **options)(function)
+    if _CACHE is not None:
+        # numba reads this setting as it makes a cache, so other packages' caches stay where they are.
+        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
+        try:
+            dispatcher._cache = _Cache(function)
+        finally:
+            numba.config.CACHE_DIR = previous
+    return cast(Function, dispatcher)
 
 
 def entry(function: Function) -> Function:
