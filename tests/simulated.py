@@ -29,3 +29,11 @@ def matched(estimate, truth):
     order = np.abs(products).argmax(axis=1)
     assert len(set(order)) == len(order)
     return np.asarray(estimate)[:, order] * np.sign(products[np.arange(len(order)), order])
+
+
+def questionnaire(rows=200, seed=0):
+    """Eight five-point items on two uncorrelated factors."""
+    rng = np.random.default_rng(seed)
+    latent = 0.75 * rng.normal(size=(rows, 2)).repeat(4, axis=1) + 0.66 * rng.normal(size=(rows, 8))
+    names = [f"{scale}{number}" for scale in "AB" for number in range(1, 5)]
+    return pd.DataFrame(np.digitize(latent, [-1.3, -0.45, 0.45, 1.3]) + 1, columns=names)

@@ -4,8 +4,17 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_UNFINISHED: set[Path] = set()
+
+
+def discard_unfinished() -> None:
+    """Remove the temporary files of the writes in progress, for a process that is about to end abruptly."""
+    for path in list(_UNFINISHED):
+        with suppress(OSError):
+            path.unlink()
 
 
 @contextmanager
@@ -22,16 +31,20 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
         return
     target = given.resolve()
     temporary = target.with_name(f".{target.stem[:40]}-{secrets.token_hex(4)}{target.suffix}")
+    _UNFINISHED.add(temporary)
     try:
         temporary.touch(exist_ok=False)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, str(given)) from None
-    try:
         if target.exists():
             shutil.copymode(target, temporary)
         yield temporary
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())
         temporary.replace(target)
+    except OSError as error:
+        if error.errno is None or error.filename not in (None, str(temporary)):
+            raise
+        raise type(error)(error.errno, error.strerror, str(given)) from None
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
+        _UNFINISHED.discard(temporary)

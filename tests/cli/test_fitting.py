@@ -143,7 +143,7 @@ def test_missing_codes_must_be_settled(fit, table):
 
 def test_a_newcomer_hears_of_background_and_skewed_columns(fit, table):
     table = table.assign(age=np.arange(90) % 40 + 20, a1=np.exp(3 * table["a1"]))
-    stderr = fit(table).stderr
+    stderr = fit(table.rename(columns=dict(zip(ITEMS[1:], "vwxyz", strict=True)))).stderr
     assert "--exclude age" in stderr
     assert "'a1'. Consider --log" in stderr
     stderr = fit(table, "--columns a1:b3 --log a1 --force").stderr
@@ -201,8 +201,23 @@ def test_results_are_replaced_only_by_force_and_then_wholly(fit, run, table):
     assert "Fitting" not in fit(table, error="--force").stderr
     fit(table, "--target a1 --outcome-variance sampled --force", "regress")
     written = {"fit.nc", "report.html", "loadings.csv", "loadings-intervals.csv", "coefficients.csv"}
-    assert set(os.listdir("out")) == {*written, "mine.txt"}
-    fit(table, "--force", data="out/scores.csv", error="replace the input")
+    assert set(os.listdir("out")) == {*written, "mine.txt", "report-2.html"}
+    fit(None, "--force", data="out/loadings.csv", error="replace the input")
+
+
+def test_force_leaves_the_user_s_files_whatever_their_names(fit, table):
+    fit(table)
+    mine = [Path("out", name) for name in ("coefficients.csv", "report-2.html")]
+    for path in mine:
+        path.write_text("mine")
+    fit(table, "--force")
+    fit(
+        table,
+        "--target a1 --force",
+        "regress",
+        error="coefficients.csv, which no fit saved there has written",
+    )
+    assert [path.read_text() for path in mine] == ["mine", "mine"]
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from click.testing import CliRunner
 
 import bayesfa as bf
 from bayesfa.cli import options
@@ -64,16 +65,38 @@ def test_a_failure_is_one_message(fit, table, monkeypatch, failure, message):
     assert not Path("out").exists()
 
 
-def test_an_interruption_keeps_the_earlier_results(fit, run, table, monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
+# The signal arrives inside a callback from C, as it does during compilation and in HDF5.
+INTERRUPTED = """
+import ctypes, signal, sys
+from bayesfa.atomic import atomic
+from bayesfa.cli import fitting, main
 
+def run_fit(flags):
+    with atomic("out/fit.nc"):
+        ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+fitting.run_fit = run_fit
+main.main(["fit", "data.csv"])
+"""
+
+
+def test_an_interruption_ends_quietly_and_keeps_the_earlier_results(fit, table):
     fit(table)
     before = {path: path.read_bytes() for path in Path("out").iterdir()}
-    monkeypatch.setattr(bf.FactorAnalysis, "fit", interrupt)
-    result = CliRunner().invoke(main, "fit data.csv --out out --force")
-    assert (result.exit_code, result.stderr.split()[-1]) == (130, "Interrupted.")
+    result = subprocess.run([sys.executable, "-c", INTERRUPTED], capture_output=True, text=True)
+    assert (result.returncode, result.stderr.strip()) == (130, "Interrupted.")
     assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
+
+
+def test_patterns_are_not_expanded_to_file_names_on_windows(run, table, monkeypatch):
+    table.to_csv("a.csv")
+    given = {}
+    monkeypatch.setattr("bayesfa.cli.fitting.run_fit", given.update)
+    monkeypatch.setattr("click.core.os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    monkeypatch.setattr(sys, "argv", ["bayesfa", "fit", "a.csv", "--columns", "a*"])
+    main.main(standalone_mode=False)
+    assert given["columns"] == ("a*",)
 
 
 def test_the_demo_can_be_repeated_without_loss(run, reports):

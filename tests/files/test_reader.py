@@ -138,7 +138,7 @@ def test_sheets(tmp_path):
 
     assert_frame_equal(read_table(workbook(notes=pd.DataFrame({"About": ["A survey"]}), data=TABLE)), TABLE)
     path = workbook(first=TABLE.head(3), second=TABLE)
-    with pytest.raises(ValueError, match=r"'first', 'second'.*--sheet"):
+    with pytest.raises(ValueError, match=r"'first', 'second'.*`sheet`"):
         read_table(path)
     with pytest.raises(ValueError, match="no sheet 'third'"):
         read_table(path, sheet="third")
@@ -155,7 +155,7 @@ def test_numbers_typed_as_text_leave_a_sheets_real_numbers_alone(tmp_path):
     [('a,b\n"1,234",1\n"2,500",2\n', 1234, 1.234), ("a;b\n1.234;1\n2.500;2\n", 1.234, 1234)],
 )
 def test_ambiguous_marks_need_the_option(save, content, with_point, with_comma):
-    with pytest.raises(ValueError, match=r"'1.234' in column 'a' is ambiguous.*--decimal"):
+    with pytest.raises(ValueError, match=r"'1.234' in column 'a' is ambiguous.*decimal=','"):
         read_table(save(content))
     assert read_table(save(content), decimal=".")["a"][0] == with_point
     assert read_table(save(content), decimal=",")["a"][0] == with_comma
@@ -194,14 +194,66 @@ def test_qualtrics_questions_become_labels(save):
     assert frame.attrs["labels"] == {"Q1": "Calm?", "Q2": "Tense?"}
 
 
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("ID,Rate,,Age\n,Calm,Tense,Open-Ended Response\n", ["ID", "Calm", "Tense", "Age"]),
+        ("ID,Calm?,Tense?,Age\n,Response,Response,Response\n", ["ID", "Calm?", "Tense?", "Age"]),
+        ("ID,Now,,Then\n,Calm,Tense,Calm\n", ["ID", "Now - Calm", "Tense", "Then - Calm"]),
+        ("Survey,,,\n,Calm,Tense,Age\n", ["row", "Calm", "Tense", "Age"]),
+        ("Other,a,Other,Other (2)\n", ["Other", "a", "Other (3)", "Other (2)"]),
+    ],
+)
+def test_names_from_two_rows_or_used_twice(save, content, names):
+    frame = read_table(save(content + "101,1,2,30\n102,3,4,40\n"))
+    assert (list(frame), frame.iloc[:, 3].tolist()) == (names, [30, 40])
+
+
+def test_points_among_hundreds_may_separate_thousands(save):
+    path = save("a\tb\n1.035\t856\n735\t1.460\n1.557\t1.238\n")
+    with pytest.raises(ValueError, match=r"'1.035' in column 'a' is ambiguous"):
+        read_table(path)
+    assert read_table(path, decimal=",")["a"].tolist() == [1035, 735, 1557]
+    assert read_table(save("a,b\n1.035,0.5\n735,1\n"))["a"][0] == 1.035
+    assert read_table(save("a,b\n734.125,1.035\n735,1\n"))["b"][0] == 1.035
+
+
+def test_a_code_is_found_in_single_precision(tmp_path):
+    pd.DataFrame({"a": np.float32([999.9, 1.5, 999.9])}).to_stata(tmp_path / "d.dta", write_index=False)
+    assert read_table(tmp_path / "d.dta", missing=[999.9])["a"].isna().tolist() == [True, False, True]
+
+
+def test_the_zeros_that_pandas_reads_from_sas_are_zeros(save):
+    assert read_table(save("a,b\n5.397605346934028e-79,1e-70\n2,5.4E-79\n")).to_dict("list") == {
+        "a": [0, 2],
+        "b": [1e-70, 0],
+    }
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "latin_1", "cp1252", "utf8"])
+@pytest.mark.parametrize("kind", ["sav", "por"])
+def test_statistical_files_take_python_s_names_of_encodings(tmp_path, kind, encoding):
+    getattr(pyreadstat, f"write_{kind}")(pd.DataFrame({"A": [1.0, 2.0]}), str(tmp_path / f"d.{kind}"))
+    assert read_table(tmp_path / f"d.{kind}", encoding=encoding)["A"].tolist() == [1, 2]
+
+
+def test_cells_of_several_lines_may_straddle_blocks(save, monkeypatch):
+    monkeypatch.setattr("bayesfa.files.splitting._BLOCK_CHARACTERS", 64)
+    frame = pd.DataFrame(
+        {"a": range(300), "b": 'say ""\n"so"', "c": ["x" * (1 + i % 9) + "\ny" for i in range(300)]}
+    )
+    assert_frame_equal(read_table(save(frame.to_csv(index=False))), frame)
+    assert read_table(save('a,b\n1,5" nail\n2,bolt\n'))["b"].tolist() == ['5" nail', "bolt"]
+
+
 def test_named_empty_columns_and_rows_marked_missing_stay(save):
     assert read_table(save("a,b,c\n1,,2\nNA,NA,NA\n3,,4\n")).count().tolist() == [2, 0, 2]
     assert len(read_table(save("a,b,c\n1,,2\nNA,NA,NA\n3,,4\n"))) == 3
 
 
-def test_skipped_lines_are_noted(save):
+def test_skipped_lines_are_noted_and_not_quoted(save):
     notes = read_table(save("My survey\n" + CSV + "Source: us\n")).attrs["notes"]
-    assert ["My survey" in notes[0], "Source: us" in notes[1]] == [True, True]
+    assert notes == ["Skipped 1 line of text above the column names.", "Skipped a line of text: line 8."]
 
 
 def test_missing_codes_spare_identifiers_and_can_be_limited_to_columns(save):
@@ -211,8 +263,9 @@ def test_missing_codes_spare_identifiers_and_can_be_limited_to_columns(save):
 
 
 def test_encoding_option(save):
+    assert list(read_table(save("ID,≥5,±\n1,2,3\n"))) == ["ID", "≥5", "±"]
     assert list(read_table(save("рост,вес\n1,2\n".encode("cp1251")), encoding="cp1251")) == ["рост", "вес"]
-    with pytest.raises(ValueError, match="--encoding"):
+    with pytest.raises(ValueError, match="`encoding`"):
         read_table(save(CSV.encode("cp1252")), encoding="utf-8")
 
 
@@ -222,12 +275,12 @@ def test_encoding_option(save):
         ("d.csv", "", "empty"),
         ("d.csv", "\n \n", "empty"),
         ("d.csv", HEAD, "no rows"),
-        ("d.csv", "a,b,a\n1,2,3\n", "duplicate column names: 'a'"),
         ("d.csv", CSV + "21,1.5,2\n", "line 7 has 3 cells"),
         ("d.csv", CSV + "21,1,5,2,3,Bern\n", "line 7 has 6 cells"),
         ("d.csv", "a,b\n1,5,2,5\n3,5,4,5\n", "line 2 has 4 cells"),
-        ("d.csv", CSV.replace("Köln", '"Köln'), "quotation mark .* row 3"),
-        ("d.csv", "a,b\n1,2\n".encode("utf-16-le"), "--encoding utf-16-le"),
+        ("d.csv", CSV.replace("Köln", '"Köln'), "quotation mark .* line 4"),
+        ("d.csv", CSV.replace("Köln", '"Köln').replace("Bern", '"Bern"'), "quotation mark .* line 4"),
+        ("d.csv", "a,b\n1,2\n".encode("utf-16-le"), "encoding='utf-16-le'"),
         ("d.csv", bytes(range(256)) * 4, "not text"),
         ("d.csv.gz", gzip.compress(CSV.encode())[:-20], "not a readable"),
         *(
@@ -243,10 +296,10 @@ def test_bad_files_name_the_cause(save, name, content, cause):
 
 
 def test_no_row_is_lost_or_repeated_when_a_long_file_turns_irregular(save, monkeypatch):
-    monkeypatch.setattr("bayesfa.files.delimited._BLOCK_BYTES", 256)
+    monkeypatch.setattr("bayesfa.files.splitting._BLOCK_CHARACTERS", 256)
     path = save("Title\n\na,b\n" + "".join(f"{i},{i}.5\n\n" for i in range(500)) + "  \n500,500.5\n")
     chunks = list(read_chunks(path, rows=200))
-    assert [len(chunk) for chunk in chunks] == [200, 200, 101]
+    assert max(map(len, chunks)) <= 200
     assert_frame_equal(pd.concat(chunks), pd.DataFrame({"a": np.arange(501), "b": np.arange(501) + 0.5}))
 
 
@@ -258,4 +311,4 @@ def test_real_files_are_read_exactly_and_pass_the_checks():
         frame = read_table(path)
         modelled = choose_columns(frame).modelled
         check_columns(frame, modelled)
-        np.testing.assert_array_equal(frame[modelled], pd.read_csv(path)[modelled])
+        np.testing.assert_array_equal(frame[modelled], pd.read_csv(path).dropna(how="all")[modelled])

@@ -98,6 +98,7 @@ def _open(model: Any, flags: dict[str, Any]) -> tuple[Applied, DataFile]:
     recipe, data = recipe_of(model), DataFile(flags, [])
     names = list(data.first.columns)
     _require_columns(recipe, names, data.path)
+    recipe.refuse_repeated(data.first)
     recipe.keep_codes |= flags["keep_codes"]
     # The codes are for the model's columns alone, so that `impute` hands back the others as they were.
     recipe.add_codes(flags["missing"], names)

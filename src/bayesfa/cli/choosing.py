@@ -10,16 +10,13 @@ import numpy as np
 import pandas as pd
 
 from bayesfa.cli.recipe import Recipe, holders
+from bayesfa.data.arrangement import refuse_long_format
+from bayesfa.data.covariates import declared_categories
 from bayesfa.files.columns import choose_columns, each_column, holds_numbers, match_columns
-from bayesfa.files.spelling import listing
+from bayesfa.files.items import BACKGROUND, beside_items, export_details
+from bayesfa.files.spelling import clean_name, listing
 
 _SHOWN = 12
-_BACKGROUND = re.compile(
-    r"age(yr|mo|[ _.-].*)?|sex|gender|educ(ation)?|grade|school|race|ethnicity|marital|income|country|site|group"
-    r"|condition|wave|year|wgt|(survey|sampling|sample)[ _.-]?weight|ridage(yr|mn)|riagendr|ridreth\d|wt\w+yr"
-    r"|(urd|lbd)\w+lc",
-    re.IGNORECASE,
-)
 _SKEWED = 3.0
 
 
@@ -35,8 +32,11 @@ def choose(frame: pd.DataFrame, flags: dict[str, Any]) -> tuple[Recipe, dict[str
         raise ValueError(f"The target {target!r} cannot also be a covariate.")
     lower, upper = (_limits(f"--{side}-limit", flags[f"{side}_limit"], names) for side in ("lower", "upper"))
     reserved = [*covariates, *holders(lower, upper), *filter(None, [target])]
+    if not flags["columns"] and target is None:
+        refuse_long_format(frame)
     selection = choose_columns(frame, flags["columns"], flags["exclude"], reserved)
-    variables = selection.modelled
+    aside = {} if flags["columns"] or flags["n_samples"] else _set_aside(frame, selection.modelled, flags)
+    variables = [name for name in selection.modelled if name not in aside]
 
     logged = _among("--log", flags["log"], names, [*variables, *covariates, *filter(None, [target])])
     log_target = any(
@@ -45,7 +45,7 @@ def choose(frame: pd.DataFrame, flags: dict[str, Any]) -> tuple[Recipe, dict[str
     recipe = Recipe(
         variables,
         covariates,
-        [name for name in covariates if name in coded or _is_text(frame[name])],
+        [name for name in covariates if name in coded or _is_text(frame[name]) or _is_labelled(frame, name)],
         {name: limit for name, limit in lower.items() if name in variables},
         {name: limit for name, limit in upper.items() if name in variables},
         target,
@@ -53,11 +53,19 @@ def choose(frame: pd.DataFrame, flags: dict[str, Any]) -> tuple[Recipe, dict[str
         selection.identifiers,
         keep_codes=flags["keep_codes"],
     )
+    recipe.refuse_repeated(frame)
+    for name, values in each_column(frame, [*variables, *filter(None, [target])]):
+        if holds_numbers(values) and any(
+            isinstance(answer, str) for answer in declared_categories(values) or ()
+        ):
+            recipe.scales[name] = list(map(str, values.dtype.categories))
     for flag in ("lower_limit", "upper_limit"):
         for entry in _pairs(flags[flag]):
             _among(f"--{flag.replace('_', '-')}", [entry.rpartition("=")[0]], names, variables, ())
     recipe.add_codes(flags["missing"], names)
-    recipe.notes = _unused(names, {*variables, *reserved}, selection.left_out, selection.identifiers)
+    recipe.notes = _unused(names, {*variables, *reserved}, selection.left_out | aside, selection.identifiers)
+    if aside:
+        recipe.notes.append("To model any of those, name the variables with --columns.")
     if flags["missing"]:
         recipe.notes.append(f"Read as missing: {listing(flags['missing'], _SHOWN)}.")
 
@@ -72,7 +80,7 @@ def choose(frame: pd.DataFrame, flags: dict[str, Any]) -> tuple[Recipe, dict[str
 def advice(X: pd.DataFrame, recipe: Recipe, flags: dict[str, Any], settings: dict[str, Any]) -> list[str]:
     """Point out columns that a newcomer may be modelling, or leaving unlogged, without meaning to."""
     hints = []
-    background = [name for name in recipe.variables if _BACKGROUND.fullmatch(name)]
+    background = [name for name in recipe.variables if BACKGROUND.fullmatch(name)]
     if background and not flags["columns"]:
         hints.append(
             f"Every numeric column is being modelled, including {listing(background, _SHOWN)}. If those only "
@@ -85,6 +93,25 @@ def advice(X: pd.DataFrame, recipe: Recipe, flags: dict[str, Any], settings: dic
             "Consider --log."
         )
     return hints
+
+
+def _set_aside(frame: pd.DataFrame, numeric: list[str], flags: dict[str, Any]) -> dict[str, str]:
+    """Return the numeric columns that are no variables unless asked for, with their kinds."""
+    aside = dict.fromkeys(export_details(list(frame.columns)), "export")
+    if "target" not in flags:  # age is as good a predictor as any
+        aside |= dict.fromkeys(
+            beside_items(frame, [name for name in numeric if name not in aside]), "background"
+        )
+    entries = [entry.rpartition("=")[0] for entry in _pairs([*flags["lower_limit"], *flags["upper_limit"]])]
+    roles = [*flags["log"], *flags["ordinal"], *entries]
+    given = {clean_name(word).casefold() for word in ",".join(roles).split(",")}
+    return {name: aside[name] for name in numeric if name in aside and name.casefold() not in given}
+
+
+def _is_labelled(frame: pd.DataFrame, name: str) -> bool:
+    """Tell whether a column's numbers are codes: there are more than two, and the file labels every one."""
+    labels, codes = frame.attrs.get("value_labels", {}).get(name, {}), frame[name].dropna().unique()
+    return len(codes) > 2 and all(code in labels for code in codes)
 
 
 def _skewed(X: pd.DataFrame, variables: list[str]) -> list[str]:
@@ -160,7 +187,13 @@ def _limits(flag: str, entries: Sequence[str], names: list[str]) -> dict[str, fl
 def _unused(names: list[str], used: set[str], kinds: dict[str, str], identifiers: list[str]) -> list[str]:
     """List the columns that are not modelled, by the reason."""
     kinds = kinds | dict.fromkeys(identifiers, "identifier")
-    reasons = {"identifier": "identifiers", "text": "text", "date": "dates", "": "not chosen"}
+    reasons = {
+        "identifier": "identifiers",
+        "text": "text",
+        "date": "dates",
+        "export": "details of the export",
+    }
+    reasons |= {"background": "not among the items", "": "not chosen"}
     groups = {
         reason: [name for name in names if name not in used and kinds.get(name, "") == kind]
         for kind, reason in reasons.items()

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import psutil
 
 from bayesfa.files.reader import can_stream, read_chunks, read_table
 from bayesfa.files.sources import PARQUET
+from bayesfa.machine import total_memory
 
 # Roughly the peak memory of reading and fitting, for a byte of text and for a cell of a Parquet file.
 _PER_BYTE, _PER_CELL = 8, 40
@@ -21,9 +21,9 @@ class DataFile:
 
     def __init__(self, flags: dict[str, Any], missing: Sequence[str]) -> None:
         self.path: Path = flags["data"]
-        self._options: dict[str, Any] = {name: flags[name] for name in ("sheet", "encoding", "decimal")} | {
-            "missing": missing
-        }
+        levels = [entry.split("|" if "|" in entry else ",") for entry in flags["levels"]]
+        self._options: dict[str, Any] = {name: flags[name] for name in ("sheet", "encoding", "decimal")}
+        self._options |= {"missing": missing, "levels": levels}
         if flags["stream"] and not can_stream(self.path):
             raise ValueError(f"--stream needs a text or Parquet file. Save {self.path.name} as one of those.")
         self.streamed: bool = _is_too_big(self.path) if flags["stream"] is None else flags["stream"]
@@ -51,4 +51,4 @@ def _is_too_big(path: Path) -> bool:
         except (OSError, ValueError):
             return False  # the reader says what is wrong with it
         needed = _PER_CELL * layout.num_rows * layout.num_columns
-    return bool(needed > psutil.virtual_memory().total / 2)
+    return bool(needed > total_memory() / 2)

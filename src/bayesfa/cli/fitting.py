@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import pandas as pd
 
 import bayesfa
 from bayesfa.cli import outputs
@@ -17,51 +16,51 @@ from bayesfa.cli.messages import say, warn
 from bayesfa.cli.options import MODELS
 from bayesfa.cli.recipe import Recipe, Rows
 from bayesfa.cli.saved import Applied
+from bayesfa.data.arrangement import matrix_error
 from bayesfa.files.limits import Limits
-from bayesfa.files.matrix import as_matrix, looks_like_matrix
+from bayesfa.files.matrix import Matrix, looks_like_matrix, read_matrix
 from bayesfa.files.spelling import listing
 from bayesfa.files.writing import write_csv
 from bayesfa.model.rotation import OBLIQUE
 
 
-def run_demo(out: Path | None, force: bool) -> None:
-    """Save the wine data, and run `bayesfa fit` on them."""
+def save_demo_data(out: Path | None, force: bool) -> Path:
+    """Save the wine data in the folder for the demo's results."""
     from sklearn.datasets import load_wine
-
-    from bayesfa.cli.main import fit
 
     default = Path("bayesfa-demo")
     out = out or (default if force else outputs.free_name(default))
     path = out / "wine.csv"
-    outputs.check_folder(out, force, None)
+    outputs.check_folder(out, outputs.result_names(False, True), force, None)
     outputs.check_file(path, force, [])
     outputs.write_table([load_wine(as_frame=True).data], path)
     say(f"The wine data (Forina and others; UCI repository): 13 measurements of 178 wines, saved as {path}.")
     say(f"Running: bayesfa fit {path} --out {out}")
-    click.get_current_context().invoke(fit, data=path, out=out, force=force)
+    return path
 
 
 def run_fit(flags: dict[str, Any]) -> None:
     """Run `fit` or `regress`."""
     model = _estimator(flags)
-    outputs.check_folder(flags["out"], flags["force"], flags["data"])
-    data = DataFile(flags, flags["missing"])
     is_matrix = flags["n_samples"] is not None
-    if not is_matrix and looks_like_matrix(data.first):
-        raise ValueError(
-            f"{data.path.name} is a correlation or covariance matrix. Say how many rows it came from with "
-            "--n-samples."
-        )
-    frame = _matrix(data) if is_matrix else data.first
+    written = outputs.result_names("target" in flags, not is_matrix)
+    outputs.check_folder(flags["out"], written, flags["force"], flags["data"])
+    data = DataFile(flags, flags["missing"])
+    matrix = _matrix(data) if is_matrix else None
+    if matrix is None and looks_like_matrix(data.first):
+        raise matrix_error(data.path.name)
+    frame = data.first if matrix is None else matrix.frame
     recipe, settings = choose(frame, flags)
+    recipe.score_answers(settings.get("ordinal", model.ordinal))
     model.set_params(
         **settings, lower_limits=recipe.lower_limits or None, upper_limits=recipe.upper_limits or None
     )
-    recipe.notes = [f"Read from {data.path.name}.", *data.first.attrs["notes"], *recipe.notes]
+    read = [*data.first.attrs["notes"], *(matrix.notes if matrix else ())]
+    recipe.notes, recipe.written = [f"Read from {data.path.name}.", *read, *recipe.notes], written
     for note in recipe.notes[1:]:
         say(note)
-    if is_matrix:
-        _fit_matrix(model, frame, recipe, flags["n_samples"])
+    if matrix is not None:
+        _fit_matrix(model, matrix, recipe, flags["n_samples"])
     else:
         first = recipe.prepare(frame, {}, {})
         for hint in advice(first.X, recipe, flags, settings):
@@ -96,9 +95,9 @@ def _estimator(flags: dict[str, Any]) -> Any:
     return model
 
 
-def _matrix(data: DataFile) -> pd.DataFrame:
+def _matrix(data: DataFile) -> Matrix:
     try:
-        return as_matrix(data.first)
+        return read_matrix(data.first)
     except ValueError as error:
         raise ValueError(f"{error} Leave out --n-samples if {data.path.name} holds rows of data.") from error
 
@@ -108,12 +107,12 @@ def _announce(recipe: Recipe, rows: str) -> None:
     say(f"Fitting {rows} of {len(recipe.variables):,} variables{aim}: {listing(recipe.variables, 30)}.")
 
 
-def _fit_matrix(model: Any, matrix: pd.DataFrame, recipe: Recipe, n_samples: int) -> None:
+def _fit_matrix(model: Any, matrix: Matrix, recipe: Recipe, n_samples: int) -> None:
     names = [name for name in [*recipe.needed, recipe.target] if name]
     if recipe.categorical or recipe.log_target:
         raise ValueError("A matrix is not enough for --categorical or --log. Fit the rows instead.")
     _announce(recipe, f"a matrix from {n_samples:,} rows")
-    model.fit_covariance(matrix.loc[names, names], n_samples)
+    model.fit_covariance(matrix.frame.loc[names, names], n_samples, matrix.means)
 
 
 def _fit_whole(model: Any, data: DataFile, recipe: Recipe, rows: Rows) -> None:
@@ -172,12 +171,14 @@ def _note_skipped(recipe: Recipe, read: int, kept: int) -> None:
 def _write_results(applied: Applied, data: DataFile | None, flags: dict[str, Any]) -> None:
     """Save the fit first, so that a later failure can't lose it."""
     model, folder = applied.model, flags["out"]
-    outputs.check_folder(folder, flags["force"], flags["data"])  # another run may have finished meanwhile
+    written = applied.recipe.written
+    # Another run may have finished meanwhile.
+    earlier = outputs.check_folder(folder, written, flags["force"], flags["data"])
     folder.mkdir(parents=True, exist_ok=True)
-    stale = [path for path in outputs.earlier_results(folder) if path.name != outputs.FIT]
     model.save(folder / outputs.FIT)
-    for path in stale:
-        path.unlink()
+    for path in earlier:
+        if path.name != outputs.FIT:
+            path.unlink()
     summary = model.summary(flags["ci_prob"])
     write_csv(model.loadings_, folder / outputs.LOADINGS)
     write_csv(summary.loadings, folder / outputs.INTERVALS)
@@ -189,8 +190,7 @@ def _write_results(applied: Applied, data: DataFile | None, flags: dict[str, Any
         report(applied, data, folder / outputs.REPORT)
     finally:
         _show(summary)
-    names = ", ".join(path.name for path in outputs.earlier_results(folder))
-    say(f"\nWrote {names} to {folder}. Open {folder / outputs.REPORT} in a browser.")
+    say(f"\nWrote {', '.join(written)} to {folder}. Open {folder / outputs.REPORT} in a browser.")
 
 
 def _show(summary: Any) -> None:

@@ -21,6 +21,10 @@ class Program(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
+    def main(self, *args: Any, **settings: Any) -> Any:
+        # On Windows, click would expand --columns A* to the names of files.
+        return super().main(*args, **settings, windows_expand_args=False)
+
     def invoke(self, ctx: click.Context) -> Any:
         with plainly():
             return super().invoke(ctx)
@@ -49,9 +53,10 @@ def demo(out: Path | None, force: bool) -> None:
 
     The data are saved beside the results as wine.csv, for trying the other commands.
     """
-    from bayesfa.cli.fitting import run_demo
+    from bayesfa.cli.fitting import save_demo_data
 
-    run_demo(out, force)
+    path = save_demo_data(out, force)
+    click.get_current_context().invoke(fit, data=path, out=path.parent, force=force)
 
 
 @main.command()

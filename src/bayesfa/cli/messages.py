@@ -1,6 +1,10 @@
 """Notes, warnings and errors on standard error, in the command line's own terms."""
 
+import os
 import re
+import signal
+import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,10 +12,15 @@ from typing import Any
 
 import click
 
+from bayesfa.atomic import discard_unfinished
+from bayesfa.dialect import with_flags
+
+_INTERRUPTED = 130
 _FLAGS = {
     "n_components": "--factors",
     "max_components": "--max-factors",
     "n_samples": "--n-samples",
+    "keep_codes": "--keep-codes",
     "log_transform": "--log",
     "lower_limits": "--lower-limit",
     "upper_limits": "--upper-limit",
@@ -21,12 +30,17 @@ _FLAGS = {
         for name in (
             "chains",
             "cv",
+            "decimal",
             "draws",
+            "encoding",
             "identification",
+            "levels",
             "method",
+            "missing",
             "ordinal",
             "prior",
             "rotation",
+            "sheet",
             "thin",
         )
     },
@@ -70,6 +84,29 @@ def warn(message: str) -> None:
 
 
 @contextmanager
+def _ending_at_ctrl_c() -> Iterator[None]:
+    """End the process at Ctrl-C. An exception raised inside LLVM's or HDF5's callbacks is lost, or breaks them."""
+
+    def end(*_: Any) -> None:
+        discard_unfinished()
+        cursor = b"\x1b[?25h" if sys.stderr.isatty() else b""  # a progress bar hides it
+        try:
+            os.write(2, cursor + b"\nInterrupted.\n")
+        finally:
+            os._exit(_INTERRUPTED)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, end)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@contextmanager
 def plainly() -> Iterator[None]:
     """Show warnings without their source lines, and turn a user's mistake into one message."""
 
@@ -77,7 +114,7 @@ def plainly() -> Iterator[None]:
         warn(reword(str(message)))
 
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), with_flags(_FLAGS), _ending_at_ctrl_c():
             warnings.showwarning = show
             yield
     except BrokenPipeError:
@@ -90,6 +127,3 @@ def plainly() -> Iterator[None]:
     except MemoryError as error:
         advice = "Use --stream for a long file, or fewer --columns, --chains or --draws."
         raise click.ClickException(f"There is not enough memory. {advice}") from error
-    except KeyboardInterrupt:
-        say("\nInterrupted.")
-        raise click.exceptions.Exit(130) from None

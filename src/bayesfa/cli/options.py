@@ -97,7 +97,9 @@ def _jobs(text: str) -> int | str:
 roles = section(
     "Columns",
     _columns(
-        "--columns", "Model these: names, globs and ranges, as in 'age,A*,C1:C5'. Default: all numeric ones."
+        "--columns",
+        "Model these: names, globs and ranges, as in 'age,A*,C1:C5'. Default: a block of items if there "
+        "is one, and otherwise all numeric ones.",
     ),
     _columns("--exclude", "Leave these out."),
     _columns("--covariates", "Adjust for these. They load on no factor."),
@@ -174,7 +176,14 @@ reading = section(
         multiple=True,
         metavar="CODE",
     ),
-    flag("--keep-codes", "Numbers such as 99 that look like missing codes are real.", is_flag=True),
+    flag("--keep-codes", "Numbers that look like missing codes or typing slips are real.", is_flag=True),
+    flag(
+        "--levels",
+        "Answers in words, lowest first: 'low,medium,high', or with | between them. Repeatable. The usual "
+        "agreement and frequency scales need no flag.",
+        multiple=True,
+        metavar="ANSWERS",
+    ),
     flag("--sheet", "The workbook's sheet, if several hold data.", metavar="NAME"),
     flag("--decimal", "The decimal mark, . or , if the cells leave it open.", metavar="MARK"),
     flag("--encoding", "For text that isn't UTF-8, UTF-16 or Windows-1252.", metavar="NAME"),

@@ -3,15 +3,16 @@
 import io
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import count, takewhile
+from itertools import chain, count
 from pathlib import Path
 from typing import TextIO
 
 import pandas as pd
 
 from bayesfa.atomic import atomic
+from bayesfa.estimators.storage import load
 from bayesfa.files.sources import PARQUET, STATISTICAL, WORKBOOKS
 from bayesfa.files.writing import write_csv
 
@@ -20,34 +21,47 @@ LOADINGS, INTERVALS = "loadings.csv", "loadings-intervals.csv"
 SCORES, COEFFICIENTS = "scores.csv", "coefficients.csv"
 
 
-def numbered(path: Path) -> Iterator[Path]:
-    """Yield a path and then its alternatives: report.html, report-2.html and so on."""
-    yield path
-    yield from (path.with_stem(f"{path.stem}-{number}") for number in count(2))
-
-
 def free_name(path: Path) -> Path:
-    """Return the first of a path's alternatives that is not taken."""
-    return next(other for other in numbered(path) if not other.exists())
+    """Return the first of report.html, report-2.html and so on that is not taken."""
+    others = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+    return next(other for other in chain([path], others) if not other.exists())
 
 
-def earlier_results(folder: Path) -> list[Path]:
-    """Return the files in a folder that a fit, or `bayesfa report` after it, may have written."""
-    paths = [folder / name for name in (FIT, LOADINGS, INTERVALS, SCORES, COEFFICIENTS)]
-    return [*filter(Path.exists, paths), *takewhile(Path.exists, numbered(folder / REPORT))]
+def result_names(has_outcome: bool, has_rows: bool) -> list[str]:
+    """Return the files that `fit` or `regress` writes."""
+    return [FIT, LOADINGS, INTERVALS, *([COEFFICIENTS] if has_outcome else [SCORES] * has_rows), REPORT]
 
 
-def check_folder(folder: Path, force: bool, data: Path | None) -> None:
-    """Refuse a folder that can't take a fit's results."""
+def check_folder(folder: Path, names: Sequence[str], force: bool, data: Path | None) -> list[Path]:
+    """Refuse a folder that can't take files of these names, and return the earlier results that they supersede."""
     _check_writable(folder)
-    found = earlier_results(folder)
-    for path in found:
-        _check_replaceable(path, [data])
-    if found and not force:
+    taken = [folder / name for name in names if (folder / name).exists()]
+    if taken and not force:
         raise ValueError(
-            f"{folder} already holds results ({', '.join(path.name for path in found)}). Choose another folder "
+            f"{folder} already holds results ({', '.join(path.name for path in taken)}). Choose another folder "
             "with --out, or replace them with --force."
         )
+    earlier = [folder / name for name in _written_before(folder) if (folder / name).exists()]
+    for path in (*taken, *earlier):
+        _check_replaceable(path, [data])
+    if foreign := [path.name for path in taken if path not in earlier]:
+        raise ValueError(
+            f"{folder} holds {', '.join(foreign)}, which no fit saved there has written, so --force leaves it "
+            "alone. Move it, or choose another folder with --out."
+        )
+    return earlier
+
+
+def _written_before(folder: Path) -> list[str]:
+    """Ask the fit that a folder holds which files were written with it."""
+    try:
+        fit = load(folder / FIT).fit_
+    except (OSError, ValueError):
+        return []
+    if not fit.record.origin:
+        return [FIT]
+    usual = result_names(fit.schema.outcome is not None, fit.record.source != "covariance")
+    return [Path(name).name for name in fit.record.origin.get("written") or usual]
 
 
 def check_file(path: Path, force: bool, inputs: Iterable[Path | None]) -> None:

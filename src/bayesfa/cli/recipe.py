@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from bayesfa.data.limits import logarithm
 from bayesfa.data.source import Source
+from bayesfa.files.answers import place_answers
 from bayesfa.files.checks import check_columns
-from bayesfa.files.columns import each_column, match_columns
+from bayesfa.files.columns import each_column, match_columns, with_columns
 from bayesfa.files.frames import split_code
 from bayesfa.files.limits import Limits, parse_censored, split_limits
 from bayesfa.files.spelling import listing
@@ -39,6 +41,9 @@ class Recipe:
     missing: dict[str, list[str]] = field(default_factory=dict)  # from a code to the columns that it is for
     keep_codes: bool = False
     notes: list[str] = field(default_factory=list)  # what was done to the file, for the report
+    scales: dict[str, list[str]] = field(default_factory=dict)  # of the columns of answers in words
+    scored: list[str] = field(default_factory=list)  # those of them that are modelled as 1, 2, 3 and so on
+    written: list[str] = field(default_factory=list)  # the files of results, which --force may replace
 
     @property
     def needed(self) -> list[str]:
@@ -54,6 +59,20 @@ class Recipe:
             covered = {*self.missing.get(code, ()), *(match_columns(patterns, names) if patterns else used)}
             self.missing[code] = [name for name in used if name in covered]
 
+    def refuse_repeated(self, frame: pd.DataFrame) -> None:
+        """Refuse to guess which of a file's columns of one name is meant."""
+        repeated = frame.attrs.get("repeated", {})
+        if used := {repeated[name]: None for name in [*self.needed, self.target] if name in repeated}:
+            raise ValueError(
+                f"The file has duplicate column names: {listing(used)}. Give each column its own name, or leave "
+                "them out."
+            )
+
+    def score_answers(self, ordinal: Any) -> None:
+        """Take as numbers the answers that an estimator's `ordinal` setting does not make ordered categories."""
+        ordered = self.variables if ordinal in ("auto", "all") else ordinal or ()
+        self.scored = [name for name in self.scales if name not in ordered]
+
     def codes(self, names: Sequence[str]) -> list[str]:
         """Return the remembered codes in the reader's notation, for a file with these columns."""
         present = set(names)
@@ -66,6 +85,7 @@ class Recipe:
         `lower` and `upper` are an estimator's limits. Their columns are supplied even if no cell here needs them.
         """
         target = [self.target] if outcome and self.target in frame.columns else []
+        frame = self._with_answers(frame, [*self.variables, *target])
         numeric = [name for name in [*self.needed, *target] if name and name not in self.categorical]
         _require_numbers(frame, numeric, set(self.variables))
         check_columns(frame, numeric, keep_codes=self.keep_codes)
@@ -78,6 +98,23 @@ class Recipe:
         X = X.astype(dict.fromkeys(self.categorical, "category")) if self.categorical else X
         X = X[list(dict.fromkeys([*self.variables, *self.covariates, *holders(*limits)]))]
         return Rows(X, self._outcome(rows[target]) if target else None, *limits)
+
+    def _with_answers(self, frame: pd.DataFrame, names: Sequence[str | None]) -> pd.DataFrame:
+        """Put the columns of answers in words on the fit's scales, whichever answers this frame happens to have."""
+        placed = {}
+        for name, values in each_column(frame, filter(names.__contains__, self.scales)):
+            scale = self.scales[name]
+            places, foreign = place_answers(values, scale)
+            if foreign.any():
+                row = foreign.argmax()
+                raise ValueError(
+                    f"Column {name!r} has {listing([values.iloc[row]])} in row {frame.index[row] + 1} of the data, "
+                    f"which is not on its scale: {listing(scale, len(scale))}. Correct it, mark it with --missing, "
+                    "or give the fit the whole scale with --levels."
+                )
+            answers = pd.Categorical.from_codes(places, scale, ordered=True)
+            placed[name] = np.where(places < 0, np.nan, places + 1) if name in self.scored else answers
+        return with_columns(frame, placed)
 
     def _outcome(self, column: pd.DataFrame) -> pd.Series:
         source = Source(column, list(column.columns))

@@ -65,9 +65,17 @@ class Applied:
         gaps = [(j, schema.columns[j]) for j in schema.positions if columns[schema.columns[j]].hasnans]
         for table in tables if count else [tables]:
             table = table.set_axis(X.index - 1).reindex(frame.index)
-            filled = {name: columns[name].fillna(table.iloc[:, j]) for j, name in gaps}
+            filled = {name: self._filled(columns[name], table.iloc[:, j]) for j, name in gaps}
             copies.append(pd.DataFrame(columns | filled))
         return copies
+
+    def _filled(self, column: pd.Series, imputed: pd.Series) -> pd.Series:
+        if column.name in self.recipe.scored:
+            scale = self.recipe.scales[column.name]
+            imputed = imputed.round().clip(1, len(scale)).map(dict(enumerate(scale, start=1)))
+        if isinstance(column.dtype, pd.CategoricalDtype) or column.name in self.recipe.scales:
+            return column.astype(object).where(column.notna(), imputed.astype(object))
+        return column.fillna(imputed)
 
     def _table(
         self, frame: pd.DataFrame, names: list[str], work: Callable[[pd.DataFrame], Any]

@@ -25,6 +25,11 @@ def read_covariance(source: Source) -> Floats:
         raise ValueError(
             f"The matrix must be finite, but has {matrix[row, position]} in {source.cell(row, position)}."
         )
+    return symmetrized(matrix, columns)
+
+
+def symmetrized(matrix: Floats, columns: list[str]) -> Floats:
+    """Return the average of a matrix's two triangles, which may differ only by rounding."""
     scales = np.sqrt(np.abs(matrix.diagonal()))
     uneven = np.abs(matrix - matrix.T) > _ROUNDING * np.outer(scales, scales)
     if uneven.any():

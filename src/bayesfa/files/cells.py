@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayesfa.dialect import setting
 from bayesfa.files.spelling import BOUND, MISSING, NUMBER_LIKE, number_pattern
 
 _MISSING = pa.array(MISSING)
@@ -26,11 +27,13 @@ def contains(column: pa.ChunkedArray, byte: bytes) -> bool:
 def find_decimal(columns: Mapping[str, pa.ChunkedArray], *, semicolons: bool = False) -> str | None:
     """Return the decimal mark that the cells show, or None if nothing speaks against the point.
 
-    "1,234" fits both marks, so other cells must settle it. "1.234" is doubted only beside decimal commas or
-    in a file separated by semicolons, which is how countries with a decimal comma write CSV.
+    "1,234" fits both marks, so other cells must settle it. "1.234" is doubted only beside decimal commas,
+    among whole numbers such as 735, or in a file separated by semicolons, which is how countries with a decimal
+    comma write CSV.
     """
     with_commas = (column for column in columns.values() if contains(column, b","))
     if not semicolons and not any(len(_marked_numbers(column)) for column in with_commas):
+        _refuse_hidden_thousands(columns)
         return None
     votes = {".": 0, ",": 0}
     doubt = None
@@ -44,11 +47,34 @@ def find_decimal(columns: Mapping[str, pa.ChunkedArray], *, semicolons: bool = F
         if doubt is None and len(cells) and (point == comma).all():
             doubt = name, cells[0].as_py()
     if doubt and bool(votes["."]) == bool(votes[","]):
-        raise ValueError(
-            f"{doubt[1]!r} in column {doubt[0]!r} is ambiguous: its mark may be a decimal mark or separate "
-            "thousands. Name the file's decimal mark with --decimal . or --decimal ,"
-        )
+        raise _ambiguous(*doubt)
     return max(votes, key=lambda mark: votes[mark]) if any(votes.values()) else None
+
+
+def _refuse_hidden_thousands(columns: Mapping[str, pa.ChunkedArray]) -> None:
+    """Refuse a column where every point may separate thousands, and the other numbers are hundreds."""
+    doubt = None
+    for name, column in columns.items():
+        if not contains(column, b"."):
+            continue
+        cells = pc.utf8_trim_whitespace(_spread(column))
+        marked = cells.filter(_matches(cells, r"[+-]?\d*(\.\d+)+"))
+        if not pc.all(_matches(marked, number_pattern(",")), min_count=0).as_py():
+            return  # a cell such as 0.5 or 1.25 settles it for the file
+        hundreds = cells.filter(_matches(cells, r"[+-]?\d{3}"))
+        if doubt is None and len(marked) and len(hundreds):
+            sizes = pc.extract_regex(marked, r"(?P<whole>\d+)\.").combine_chunks().field("whole")
+            if np.median(sizes.cast(pa.float64())) < 100:
+                doubt = name, marked[0].as_py()
+    if doubt:
+        raise _ambiguous(*doubt)
+
+
+def _ambiguous(name: str, cell: str) -> ValueError:
+    return ValueError(
+        f"{cell!r} in column {name!r} is ambiguous: its mark may be a decimal mark or separate thousands. Name "
+        f"the file's decimal mark with {setting('decimal', '.')} or {setting('decimal', ',')}"
+    )
 
 
 def parse_column(column: pa.ChunkedArray, decimal: str, missing: list[str]) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayesfa.files.answers import MOST_ANSWERS, is_usual_answer, order_advice
 from bayesfa.files.codes import labelled_codes, outlying_codes
 from bayesfa.files.columns import each_column, holds_numbers
 from bayesfa.files.limits import parse_censored
@@ -40,7 +41,7 @@ def check_columns(frame: pd.DataFrame, columns: Sequence[str], *, keep_codes: bo
     _check_summary_rows(frame, numbers)
     if strays:
         _refuse_row_of_text(frame, numbers, strays)
-        _refuse_cells(strays)
+        _refuse_cells(frame, strays)
     if not keep_codes:
         _check_codes(numbers, frame.attrs.get("value_labels", {}))
 
@@ -64,7 +65,7 @@ def _refuse_row_of_text(frame: pd.DataFrame, numbers: Numbers, strays: dict[str,
         )
 
 
-def _refuse_cells(strays: dict[str, pd.Series]) -> None:
+def _refuse_cells(frame: pd.DataFrame, strays: dict[str, pd.Series]) -> None:
     name, cells = next(iter(strays.items()))
     cell = str(cells.iloc[0])
     message = f"Column {name!r} has {listing([cell])} in {_row(cells.index[0])}, where a number is expected."
@@ -75,6 +76,9 @@ def _refuse_cells(strays: dict[str, pd.Series]) -> None:
         raise ValueError(
             f"{message} Write it like the other numbers, or name the decimal mark with --decimal."
         )
+    if is_usual_answer(cell) and frame[name].nunique() <= MOST_ANSWERS:
+        alike = [other for other, found in strays.items() if (found == cell).any()]
+        raise ValueError(f"{message} {order_advice(frame, alike)}")
     if re.match(r"[<>]|(nd|n\.d\.|b?lo[dq]|bdl)$", cell, re.IGNORECASE):
         raise ValueError(f"{message} For a value beyond a detection limit, type the limit, as in <0.5.")
     raise ValueError(

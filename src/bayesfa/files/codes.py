@@ -1,28 +1,22 @@
 """Numbers that stand for a missing answer."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesfa.data.codes import NO_ANSWER
+
 _NINES = [10**digits - 1 for digits in range(2, 9)]
 _LONG = [code for nines in _NINES for code in (nines, nines - 1, nines - 2, nines // 9 * 8, nines // 9 * 7)]
 _LONG += [66, 666, 99.9, 99.99, 999.9, 999.99, 9999.9]
 _CODES = np.array([*_LONG, *(-code for code in _LONG), 7, 8, 9, -1, -2, -3, -7, -8, -9], dtype=float)
-_NO_ANSWER = re.compile(
-    r"\b(do ?n.?t know|do not know|refused|refusal|declined to|prefer not|no (answer|response)"
-    r"|not (applicable|answered|asked|ascertained)|inapplicable|can.?t (choose|say)"
-    r"|weiß nicht|keine angabe|ne sait pas)\b"
-    r"|^\W*(dk|n/?a|iap|missing|unknown|skipped|refuse|declined)\W*$",
-    re.IGNORECASE,
-)
 
 
 def labelled_codes(values: NDArray[np.float64], labels: Mapping[Any, str]) -> dict[float, str]:
     """Return the codes that occur in a column and are labelled "don't know", "refused" or the like."""
-    suspects = {code: label for code, label in labels.items() if _NO_ANSWER.search(str(label))}
+    suspects = {code: label for code, label in labels.items() if NO_ANSWER.search(str(label))}
     return {code: label for code, label in suspects.items() if not isinstance(code, str) and code in values}
 
 

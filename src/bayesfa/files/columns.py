@@ -1,14 +1,16 @@
 """Choosing the columns to model, and setting aside text, dates and identifiers."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayesfa.files.answers import order_advice, shared_answers
 from bayesfa.files.spelling import UNNAMED_FIRST, clean_name, is_date, is_number, listing
 
 Patterns = str | Iterable[str]
@@ -65,12 +67,18 @@ def choose_columns(
         if kinds[name] == "number" or (name in named and holds_numbers(frame[name])):
             modelled.append(name)
         elif name in named and kinds[name] != "identifier":
-            raise ValueError(
-                f"Column {name!r} holds {listing(frame[name].dropna().astype(str).unique(), 3)}, not "
-                "numbers. Recode it as numbers, or leave it out."
-            )
+            alike = shared_answers(frame, [other for other in names if kinds[other] == "text"], name)
+            remedy = order_advice(frame, alike) if alike else "Recode it as numbers, or leave it out."
+            found = listing(frame[name].dropna().astype(str).unique(), 3)
+            raise ValueError(f"Column {name!r} holds {found}, not numbers. {remedy}")
         else:
             left_out[name] = kinds[name]
+    worded = shared_answers(frame, [name for name, kind in left_out.items() if kind == "text"])
+    if len(worded) > max(2, len(modelled)):
+        raise ValueError(
+            f"The columns {listing(worded, 3)} hold answers in words. {order_advice(frame, worded)} To model "
+            "other columns instead, name them with --columns."
+        )
     if not modelled:
         reason = f": {listing(left_out)} hold text, dates or identifiers" if left_out else ""
         raise ValueError(f"No numeric columns are left to model{reason}.")
@@ -87,6 +95,7 @@ def column_kinds(frame: pd.DataFrame) -> dict[str, str]:
     """Return each column's kind. A first column of unique text is an identifier, whatever its name."""
     names = list(frame.columns)
     kinds = {name: column_kind(name, values) for name, values in each_column(frame, names)}
+    kinds |= {name: "identifier" for name in frame.attrs.get("identifiers", ()) if name in kinds}
     if kinds and kinds[names[0]] == "text" and _is_key(frame[names[0]]):
         kinds[names[0]] = "identifier"
     return kinds
@@ -153,6 +162,17 @@ def each_column(frame: pd.DataFrame, names: Iterable[str]) -> Iterator[tuple[str
     bare = frame.copy(deep=False)
     bare.attrs = {}
     return ((name, bare[name]) for name in names)
+
+
+def with_columns(frame: pd.DataFrame, changed: Mapping[str, Any]) -> pd.DataFrame:
+    """Return a frame with some columns replaced or added, and with the same labels."""
+    result = (
+        pd.DataFrame(dict(each_column(frame, frame.columns)) | dict(changed))
+        if changed
+        else frame.copy(deep=False)
+    )
+    result.attrs = frame.attrs
+    return result
 
 
 def _is_key(values: pd.Series) -> bool:

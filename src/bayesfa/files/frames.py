@@ -1,7 +1,7 @@
 """From the cells of any format to one kind of frame."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,10 +10,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayesfa.data.codes import is_false_zero
+from bayesfa.files.answers import MOST_ANSWERS, Scale, find_scales, labelled_numbers, place_answers
 from bayesfa.files.cells import as_text, find_decimal, parse_column, tidy
 from bayesfa.files.columns import has_identifier_name, is_identifier, match_columns
 from bayesfa.files.header import complete_names
-from bayesfa.files.spelling import is_word, listing
+from bayesfa.files.spelling import is_number, is_word, listing
+
+_MOST_LABELLED = 101
 
 
 @dataclass
@@ -21,7 +25,7 @@ class Source:
     """The contents of a file, as blocks of rows whose columns are in the order of `names`.
 
     A `grid` is a text file or a sheet, where a row may be empty or hold a footnote. `decimal` is the mark
-    that its text is known to use.
+    that its text is known to use. `identifiers` are columns that the file itself says label the rows.
     """
 
     names: list[str]
@@ -32,17 +36,23 @@ class Source:
     labels: dict[str, str] = field(default_factory=dict)
     value_labels: dict[str, dict[Any, str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    identifiers: list[str] = field(default_factory=list)
 
 
 class FrameBuilder:
     """Converts successive blocks of one file, keeping their columns, notation and row numbers consistent."""
 
-    def __init__(self, source: Source, missing: list[str], decimal: str | None) -> None:
+    def __init__(
+        self, source: Source, missing: list[str], decimal: str | None, levels: Sequence[Scale]
+    ) -> None:
         self.source = source
         self.missing = missing
         self.decimal = source.decimal or decimal
-        self.rows = 0
+        self.rows = self.empty_rows = 0
+        self._levels = levels
         self._kept: list[int] = []
+        self._repeated: dict[str, str] = {}
+        self._scales: dict[str, Scale] = {}
 
     def build(self, block: pa.Table) -> pd.DataFrame | None:
         """Return the next frame, or None if the block has only empty rows."""
@@ -57,10 +67,13 @@ class FrameBuilder:
             self.decimal = find_decimal(text, semicolons=source.semicolons)
         codes = _codes_by_column(self.missing, list(columns))
         values = {name: self._convert(name, column, *codes[name]) for name, column in columns.items()}
-        frame = pd.DataFrame(values, copy=False)
+        frame = pd.DataFrame(values | self._ordered_answers(values), copy=False)
         frame.index = pd.RangeIndex(self.rows, self.rows + len(block))
         self.rows += len(block)
-        frame.attrs = {"labels": source.labels, "value_labels": source.value_labels, "notes": source.notes}
+        frame.attrs = {
+            name: getattr(source, name) for name in ("labels", "value_labels", "notes", "identifiers")
+        }
+        frame.attrs |= {"repeated": self._repeated, "empty_rows": self.empty_rows}
         return frame
 
     def _without_fillers(self, block: pa.Table) -> pa.Table:
@@ -76,14 +89,18 @@ class FrameBuilder:
             return block
         keep = np.ones(len(block), dtype=bool)
         keep[bare] = False
+        last = np.flatnonzero(keep).max(
+            initial=0
+        )  # what follows is a margin, not a person who gave no answer
         cells = [cell.strip() for cell in block.column(first).take(bare).to_pylist()]
         others = block.column(first).filter(keep)[:100].to_pylist()
         numeric = block.num_columns > 1 and 2 * sum(is_word(cell.strip()) for cell in others) < len(others)
         for row, cell in zip(bare, cells, strict=True):
             if numeric and is_word(cell):
-                self.source.notes.append(f"Skipped a line of text: {listing([cell])}.")
+                self.source.notes.append(f"Skipped a line of text after row {self.rows + keep[:row].sum()}.")
             elif cell:
                 keep[row] = True
+        self.empty_rows += sum(not cell for row, cell in zip(bare, cells, strict=True) if row < last)
         return block.filter(keep)
 
     def _named_columns(self, block: pa.Table) -> dict[str, pa.ChunkedArray]:
@@ -92,7 +109,7 @@ class FrameBuilder:
         self._kept = self._kept or used
         if late := set(used) - set(self._kept):
             raise ValueError(f"column {min(late) + 1} has values but no name. Give it one, or delete it.")
-        complete = complete_names([names[j] for j in self._kept])
+        complete, self._repeated = complete_names([names[j] for j in self._kept])
         return {name: block.column(j) for name, j in zip(complete, self._kept, strict=True)}
 
     def _convert(self, name: str, column: pa.ChunkedArray, shared: list[str], own: list[str]) -> Any:
@@ -101,21 +118,65 @@ class FrameBuilder:
             if has_identifier_name(name) and _has_digits_to_keep(column):
                 return as_text(tidy(column, words))
             values = parse_column(column, self.decimal or ".", words)
+            if (
+                isinstance(values, pd.Series)
+                and (bare := self._without_labels(name, column, words)) is not None
+            ):
+                values = parse_column(bare, self.decimal or ".", words)
         elif pa.types.is_integer(column.type) and (pc.max(column).as_py() or 0) > 2**53:
             return as_text(column)
         elif _is_numeric(column.type):
             values = column.cast(pa.float64(), safe=False).to_numpy()
         else:
             return column.to_pandas()
+        if isinstance(values, np.ndarray) and (zeros := is_false_zero(values)).any():
+            values = np.where(zeros, 0.0, values)
         if shared and is_identifier(name, pd.Series(values)):
             shared = []  # person 99 is not a missing code
         if numbers := [number for code in shared + own if (number := _as_number(code)) is not None]:
-            if pa.types.is_float32(column.type):
-                numbers = [float(np.float32(number)) for number in numbers]
+            numbers += np.array(numbers, np.float32).tolist()  # Stata's usual type holds 999.9 as 999.90002
             series = pd.Series(values)
             values = series.mask(series.isin([*numbers, *shared, *own]))
             values = values.to_numpy() if series.dtype == float else values
         return _as_integers(values) if isinstance(values, np.ndarray) else values
+
+    def _without_labels(self, name: str, column: pa.ChunkedArray, words: list[str]) -> pa.ChunkedArray | None:
+        """Turn "1 - Never" into "1" and keep its label, if the column is one of such answers and numbers."""
+        text = tidy(column, words)
+        cells = pc.unique(text.drop_null())
+        found = labelled_numbers(cells.to_pylist()) if len(cells) <= _MOST_LABELLED else {}
+        bare = (
+            [f"{found[cell][0]:g}" if cell in found else cell for cell in cells.to_pylist()] if found else []
+        )
+        if 2 * sum(map(is_number, bare)) <= len(bare):
+            return None
+        if len(cells) == len(text) - text.null_count and bare[:3] == ["1", "2", "3"] and len(found) > 2:
+            return None  # numbered names, as in a journal's table
+        self.source.value_labels.setdefault(name, {}).update(found.values())
+        return pc.take(pa.array(bare), pc.index_in(text, cells))
+
+    def _ordered_answers(self, values: dict[str, Any]) -> dict[str, Any]:
+        """Return the columns of answers in words as ordered categories. The first block settles their scales."""
+        if not self.rows:
+            text = {name: cells for name, cells in values.items() if isinstance(cells, pd.Series)}
+            seen = {name: cells.dropna().unique() for name, cells in text.items() if cells.dtype.kind == "O"}
+            few = {
+                name: list(map(str, cells)) for name, cells in seen.items() if len(cells) <= 2 * MOST_ANSWERS
+            }
+            unordered = {name: cells for name, cells in few.items() if text[name].dtype != "category"}
+            self._scales = find_scales(unordered, self._levels)
+            for order in dict.fromkeys(map(tuple, self._scales.values())):
+                names = listing(name for name, own in self._scales.items() if tuple(own) == order)
+                self.source.notes.append(f"Read in the order {listing(order, MOST_ANSWERS)}: {names}.")
+        ordered, declined = {}, 'Answers such as "don\'t know" were read as missing.'
+        for name, scale in self._scales.items():
+            cells = pd.Series(values[name])
+            places, foreign = place_answers(cells, scale)
+            if not foreign.any():
+                ordered[name] = pd.Categorical.from_codes(places, scale, ordered=True)
+                if (places < 0).sum() > cells.isna().sum() and declined not in self.source.notes:
+                    self.source.notes.append(declined)
+        return ordered
 
 
 def _codes_by_column(missing: list[str], names: list[str]) -> dict[str, tuple[list[str], list[str]]]:

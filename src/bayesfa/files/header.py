@@ -1,16 +1,19 @@
 """Finding the column names among the first rows of a text file or a sheet."""
 
 from collections import Counter
-from dataclasses import dataclass, field
-from itertools import zip_longest
+from dataclasses import dataclass, field, replace
+from itertools import count, pairwise, zip_longest
 from statistics import median_high
 
 import numpy as np
 
-from bayesfa.files.spelling import MISSING, UNNAMED_FIRST, clean_name, is_number, is_word, listing
+from bayesfa.files.spelling import MISSING, UNNAMED_FIRST, clean_name, is_number, is_word
+from bayesfa.wording import counted
 
 SAMPLE_ROWS = 200
 _SAMPLE_COLUMNS = 200
+_TITLE_ROWS = 10
+_WHOLE_QUESTION = ("Response", "Open-Ended Response")  # SurveyMonkey's headings for a question without parts
 
 Rows = list[list[str]]
 
@@ -29,11 +32,16 @@ def find_header(rows: Rows) -> Header:
     """Find the names below any titles, export details or group headings. Cells are already stripped."""
     sample = [row[:_SAMPLE_COLUMNS] for row in rows]
     numeric = numeric_columns(sample)
+    for at, (upper, lower) in enumerate(pairwise(rows[:_TITLE_ROWS])):
+        if _are_questions_and_parts(upper, lower):
+            return replace(_joined_header(upper, lower), start=at + 2, notes=_titles(rows[:at]))
+        if _heads_journal_table(upper, rows[at + 1 :]):
+            return Header([clean_name(cell) for cell in upper], at + 1, notes=_titles(rows[:at]))
     used = sum(any(column) for column in zip_longest(*sample, fillvalue=""))
     width = median_high(len(row) for row in sample if any(row))
     used = min(used, width)  # the words of a title can outnumber space-separated columns
     counts = [sum(map(bool, row)) for row in sample]
-    wide = [i for i, count in enumerate(counts) if 2 * count > used]
+    wide = [i for i, filled in enumerate(counts) if 2 * filled > used]
     wide = wide or [counts.index(max(counts))]
 
     def cells(i: int) -> list[str]:
@@ -58,11 +66,9 @@ def find_header(rows: Rows) -> Header:
         return Header(names, start, notes=["The file has no column names, so they are V1, V2 and so on."])
 
     names = [clean_name(cell) for cell in rows[at]]
-    skipped = [" ".join(filter(None, row)) for row in rows[:at] if any(row)]
-    notes = [f"Skipped above the column names: {listing(skipped)}."] if skipped else []
     extra = _qualtrics_rows(rows[at : at + 3])
     labels = dict(zip(names, rows[at + 1], strict=False)) if extra else {}
-    return Header(names, at + 1 + extra, labels, notes)
+    return Header(names, at + 1 + extra, labels, _titles(rows[:at]))
 
 
 def numeric_columns(rows: Rows) -> list[int]:
@@ -71,13 +77,57 @@ def numeric_columns(rows: Rows) -> list[int]:
     return [j for j, cells in enumerate(columns) if sum(map(is_number, cells)) >= max(1, _words(cells))]
 
 
-def complete_names(names: list[str]) -> list[str]:
-    """Name the unnamed columns, and refuse a name that is used twice."""
-    repeated = [name for name, count in Counter(names).items() if name and count > 1]
-    if repeated:
-        raise ValueError(f"duplicate column names: {listing(repeated)}. Give each column its own name.")
+def complete_names(names: list[str]) -> tuple[list[str], dict[str, str]]:
+    """Name the unnamed columns, and number the repeats of a name. Also return what repeated ones were called."""
     first = UNNAMED_FIRST + "_" * (UNNAMED_FIRST in names)
-    return [name or (f"column {j + 1}" if j else first) for j, name in enumerate(names)]
+    names = [name or (f"column {j + 1}" if j else first) for j, name in enumerate(names)]
+    counts, repeated = Counter(names), {}
+    for j, name in enumerate(names):
+        if counts[name] > 1:
+            if name in repeated:
+                spare = (f"{name} ({number})" for number in count(2))
+                names[j] = next(other for other in spare if other not in counts and other not in repeated)
+            repeated[names[j]] = name
+    return names, repeated
+
+
+def _titles(rows: Rows) -> list[str]:
+    """Count the lines above the names. Notes are saved and shared, so they quote nothing."""
+    lines = sum(map(any, rows))
+    return [f"Skipped {counted(lines, 'line')} of text above the column names."] if lines else []
+
+
+def _heads_journal_table(row: list[str], below: Rows) -> bool:
+    """Tell whether a row ends by numbering columns of correlations, which fill only a triangle below it."""
+    labels = [cell.strip("().") for cell in row]
+    start = labels.index("1") if "1" in labels else 0
+    size = len(row) - start
+    if not start or size < 2 or labels[start:] != [str(j + 1) for j in range(size)] or len(below) < size:
+        return False
+    filled = np.array([(own[start:] + [""] * size)[:size] for own in below[:size]]) != ""
+    return bool(np.triu(filled, 1).any() != np.tril(filled, -1).any())
+
+
+def _are_questions_and_parts(upper: list[str], lower: list[str]) -> bool:
+    """Tell whether two rows name the columns together, each leaving gaps that the other fills."""
+    filled = [j for j, cell in enumerate(upper) if cell]
+    if len(upper) != len(lower) or len(filled) < 2 or any(map(is_number, upper + lower)):
+        return False
+    has_parts = any(part in _WHOLE_QUESTION or (part and not upper[j]) for j, part in enumerate(lower))
+    return has_parts and not any(lower[: filled[0] + 1])
+
+
+def _joined_header(upper: list[str], lower: list[str]) -> Header:
+    """Name a column by its part of a question, by the question if it has no parts, or by both if need be."""
+    parts = ["" if cell in _WHOLE_QUESTION else clean_name(cell) for cell in lower]
+    counts, question, names, labels = Counter(parts), "", [], {}
+    for above, part in zip(upper, parts, strict=True):
+        question = clean_name(above) or (question if part else "")
+        both = " - ".join(filter(None, [question, part]))
+        names.append(part if part and counts[part] == 1 else both)
+        if names[-1] != both:
+            labels[part] = both
+    return Header(names, 2, labels)
 
 
 def _words(cells: tuple[str, ...]) -> int:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesfa.files.columns import each_column
+from bayesfa.files.columns import each_column, with_columns
 
 Limits = Mapping[str, float | str]
 
@@ -62,8 +62,4 @@ def split_limits(
             limit = np.full(len(frame), frame[given] if isinstance(given, str) else given, dtype=float)
             limit[rows] = changed[name].to_numpy()[rows] if rows else []
             changed[limit_name], known[name] = pd.Series(limit, index=frame.index), limit_name
-    result = (
-        pd.DataFrame(dict(each_column(frame, frame.columns)) | changed) if changed else frame.copy(deep=False)
-    )
-    result.attrs = frame.attrs
-    return Censored(result, limits["lower"], limits["upper"])
+    return Censored(with_columns(frame, changed), limits["lower"], limits["upper"])

@@ -1,19 +1,23 @@
 """Reading a table from a file, whole or in chunks."""
 
 import codecs
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
+from bayesfa.dialect import setting
 from bayesfa.files import sources
+from bayesfa.files.answers import Scale, answer_key
 from bayesfa.files.delimited import detect_encoding
 from bayesfa.files.frames import FrameBuilder
 
 Codes = Iterable[str | float] | str | float
+Levels = Sequence[str] | Sequence[Sequence[str]]
 
 _CHUNK_CELLS = 2_000_000
 _ENCODING_SAMPLE = 1 << 24
@@ -26,6 +30,7 @@ def read_table(
     encoding: str | None = None,
     missing: Codes = (),
     decimal: str | None = None,
+    levels: Levels = (),
 ) -> pd.DataFrame:
     """Read a table from a text file, a workbook, or an SPSS, Stata, SAS or Parquet file.
 
@@ -42,19 +47,22 @@ def read_table(
         those columns only.
     decimal : {".", ","}, optional
         The decimal mark. Needed when the file leaves open what "1,234" means.
+    levels : list of str, or several such lists
+        Answers in words, lowest first. Needed for other than the usual agreement and frequency scales.
 
     Returns
     -------
     DataFrame
-        A column of numbers with text among them has dtype object and holds both. `attrs` has the variables'
-        "labels", their "value_labels", and "notes" on lines that were skipped.
+        A column of numbers with text among them has dtype object and holds both. Answers on a scale are
+        ordered categories. `attrs` has the variables' "labels", their "value_labels", and "notes" on what was
+        skipped or assumed.
 
     Raises
     ------
     ValueError
         If the file is damaged, empty or ambiguous.
     """
-    (frame,) = _read(Path(path).expanduser(), sheet, encoding, missing, decimal, whole=True)
+    (frame,) = _read(Path(path).expanduser(), sheet, encoding, missing, decimal, levels, whole=True)
     return frame
 
 
@@ -66,6 +74,7 @@ def read_chunks(
     encoding: str | None = None,
     missing: Codes = (),
     decimal: str | None = None,
+    levels: Levels = (),
 ) -> Iterator[pd.DataFrame]:
     """Yield the table that `read_table` gives in frames of up to `rows` rows, by default two million cells.
 
@@ -74,7 +83,7 @@ def read_chunks(
     """
     if rows is not None and rows < 1:
         raise ValueError(f"rows must be at least 1, not {rows}.")
-    return _read(Path(path).expanduser(), sheet, encoding, missing, decimal, whole=False, rows=rows)
+    return _read(Path(path).expanduser(), sheet, encoding, missing, decimal, levels, whole=False, rows=rows)
 
 
 def can_stream(path: str | PathLike[str]) -> bool:
@@ -88,6 +97,7 @@ def _read(
     encoding: str | None,
     missing: Codes,
     decimal: str | None,
+    levels: Levels,
     *,
     whole: bool,
     rows: int | None = None,
@@ -105,7 +115,7 @@ def _read(
         else:
             encoding = encoding or detect_encoding(path, None if whole else _ENCODING_SAMPLE)
             source = sources.open_text(path, encoding)
-        builder = FrameBuilder(source, codes, decimal)
+        builder = FrameBuilder(source, codes, decimal, _scales(levels))
         size = None if whole else rows or max(1, _CHUNK_CELLS // max(1, len(source.names)))
         for block in _regroup(source.blocks, size):
             if (frame := builder.build(block)) is not None:
@@ -114,15 +124,26 @@ def _read(
             raise ValueError("there are no rows of data.")
 
 
+def _scales(levels: Levels) -> list[Scale]:
+    given: list[Any] = [levels] if any(isinstance(entry, str) for entry in levels) else list(levels)
+    scales = [[str(answer).strip() for answer in scale] for scale in given]
+    for scale in scales:
+        if isinstance(levels, str) or len(set(map(answer_key, filter(None, scale)))) < max(len(scale), 2):
+            raise ValueError(
+                f"{setting('levels')} takes a list of two or more different answers, lowest first."
+            )
+    return scales
+
+
 def _check_options(path: Path, sheet: str | None, encoding: str | None, decimal: str | None) -> None:
     if decimal not in (None, ".", ","):
-        raise ValueError(f"--decimal must be '.' or ',', not {decimal!r}.")
+        raise ValueError(f"{setting('decimal')} must be '.' or ',', not {decimal!r}.")
     if sheet is not None and path.suffix.lower() not in sources.WORKBOOKS:
-        raise ValueError("--sheet was given, but this is not a workbook.")
+        raise ValueError(f"{setting('sheet')} was given, but this is not a workbook.")
     try:
         codecs.lookup(encoding or "utf-8")
     except LookupError:
-        raise ValueError(f"--encoding {encoding!r} is not the name of an encoding.") from None
+        raise ValueError(f"{setting('encoding', encoding)} is not the name of an encoding.") from None
     size = path.stat().st_size
     if not path.is_file():
         raise ValueError("this is a folder or a pipe, not a file.")
@@ -149,7 +170,7 @@ def _naming(path: Path) -> Iterator[None]:
         yield
     except UnicodeError as error:
         raise ValueError(
-            f"{path.name}: the text cannot be decoded. Name its encoding with --encoding."
+            f"{path.name}: the text cannot be decoded. Name its encoding with {setting('encoding')}."
         ) from error
     except OSError as error:
         if error.errno is not None:

@@ -1,6 +1,8 @@
 """One function for each family of formats, each giving the file's cells and labels."""
 
+import codecs
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, time
@@ -9,6 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from bayesfa.dialect import setting
 from bayesfa.files import delimited
 from bayesfa.files.cells import find_decimal
 from bayesfa.files.frames import Source
@@ -25,6 +28,7 @@ STATISTICAL = {
     ".xpt": "read_xport",
     ".sas7bdat": "read_sas7bdat",
 }
+_DATE = re.compile(r"%-?[td]|[A-Z]?DATE|D?TIME|[YMD]{3}|[QMW][A-Z]?YR|[BE]8601|IS8601|TOD|HHMM|WEEKDAT")
 
 
 def open_text(path: Path, encoding: str) -> Source:
@@ -53,7 +57,9 @@ def open_parquet(path: Path) -> Source:
 
     attrs = json.loads((schema.metadata or {}).get(b"PANDAS_ATTRS", b"{}"))
     names = [UNNAMED_FIRST if name == "__index_level_0__" else clean_name(name) for name in schema.names]
-    return Source(names, blocks(), labels=attrs.get("labels", {}))
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    identifiers = [name for name, stored in zip(names, schema.names, strict=True) if stored in index]
+    return Source(names, blocks(), labels=attrs.get("labels", {}), identifiers=identifiers)
 
 
 def open_statistical(path: Path, encoding: str | None) -> Source:
@@ -61,8 +67,16 @@ def open_statistical(path: Path, encoding: str | None) -> Source:
     import pyreadstat
 
     read = getattr(pyreadstat, STATISTICAL[path.suffix.lower()])
+    # A portable file carries its own table of characters.
+    options = {"encoding": _iconv_name(encoding)} if encoding and path.suffix.lower() != ".por" else {}
     with _damage(path.suffix, pyreadstat.ReadstatError, pyreadstat.PyreadstatError):
-        frame, meta = read(str(path), **({"encoding": encoding} if encoding else {}))
+        try:
+            frame, meta = read(str(path), **options)
+        except (OverflowError, ValueError):
+            # One impossible date fails the conversion of all. As text, they can't be taken for variables.
+            frame, meta = read(str(path), **options, disable_datetime_conversion=True)
+            dates = [name for name, form in meta.original_variable_types.items() if _DATE.match(form or "")]
+            frame[dates] = frame[dates].map(lambda number: f"date {number:.15g}", na_action="ignore")
     return Source(
         [clean_name(name) for name in frame.columns],
         [_with_plain_text(pa.Table.from_pandas(frame, preserve_index=False))],
@@ -99,6 +113,12 @@ def open_workbook(path: Path, sheet: str | None, decimal: str | None) -> Source:
     return Source(header.names, [block], True, decimal=mark, labels=header.labels, notes=header.notes)
 
 
+def _iconv_name(encoding: str) -> str:
+    """Respell any of Python's names for an encoding as the C library behind pyreadstat knows it."""
+    name = codecs.lookup(encoding).name.removesuffix("-sig").replace("_", "-").replace("iso8859", "iso-8859")
+    return "macintosh" if name == "mac-roman" else name
+
+
 def _data_sheet(samples: dict[str, Rows]) -> str:
     filled = [name for name, rows in samples.items() if any(map(any, rows))]
     if not filled:
@@ -106,7 +126,9 @@ def _data_sheet(samples: dict[str, Rows]) -> str:
     data = [name for name in filled if len(samples[name]) > 1 and len(numeric_columns(samples[name])) > 1]
     data = data or filled
     if len(data) > 1:
-        raise ValueError(f"several sheets hold data: {listing(data, 20)}. Choose one with --sheet.")
+        raise ValueError(
+            f"several sheets hold data: {listing(data, 20)}. Choose one with {setting('sheet')}."
+        )
     return data[0]
 
 

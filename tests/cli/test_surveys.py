@@ -1,0 +1,164 @@
+"""Files as survey platforms and journals give them."""
+
+import io
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+from numpy.testing import assert_allclose
+from simulated import questionnaire
+
+import bayesfa as bf
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+ITEMS = questionnaire()
+RNG = np.random.default_rng(1)
+AGREEMENT = dict(enumerate(["Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"], start=1))
+GERMAN = dict(enumerate(["nie", "selten", "mal so, mal so", "oft", "immer"], start=1))
+
+
+def loadings():
+    return pd.read_csv("out/loadings.csv", index_col=0)
+
+
+@pytest.fixture
+def same(fit):
+    """Require the loadings that the items alone give, and return the notes that were printed."""
+
+    def same(frame, flags="", shared="--ordinal all", data="data.csv"):
+        fit(ITEMS, f"{shared} --force", data="items.csv")
+        expected = loadings()
+        output = fit(frame, f"{shared} {flags} --force", data=data)
+        assert_allclose(loadings(), expected)
+        return output.stderr
+
+    return same
+
+
+def test_background_variables_are_listed_and_not_modelled(same, fit, reports):
+    extra = {
+        "sex": RNG.integers(1, 3, 200),
+        "Gewicht": RNG.normal(70, 9, 200),
+        "kids": RNG.integers(0, 2, 200),
+    }
+    note = "Not modelled (not among the items): 'sex', 'Gewicht', 'kids'."
+    assert note in same(ITEMS.assign(**extra))
+    assert note in reports[-1]["notes"]
+    fit(None, "--columns '*' --force")
+    assert list(loadings().index) == [*ITEMS, *extra]
+
+
+def test_items_need_no_numbers_in_their_names(same):
+    named = ITEMS.set_axis(["calm", "tense", "sad", "glad", "shy", "bold", "warm", "school"], axis=1)
+    assert "items): 'height', 'age'." in same(
+        named.assign(height=RNG.normal(170, 9, 200), age=RNG.integers(18, 22, 200))
+    )
+
+
+def test_a_qualtrics_export_s_details_are_not_modelled(same):
+    details = {"StartDate": "2024-03-10", "Status": 0, "Progress": RNG.integers(90, 101, 200), "Finished": 1}
+    frame = pd.DataFrame(details | {"LocationLatitude": RNG.normal(40, 2, 200), "Q9_Click Count": 3}).join(
+        ITEMS
+    )
+    questions = pd.DataFrame([["Start Date", *"ABCDEFGHIJKLM"]], columns=frame.columns)
+    assert "export): 'Status', 'Progress', 'Finished', 'Loc" in same(pd.concat([questions, frame]))
+
+
+def test_a_surveymonkey_export_is_named_by_both_rows(same):
+    frame = ITEMS.assign(**{"Open-Ended Response": RNG.integers(18, 70, 200)}).set_axis(
+        np.arange(200) * 7 + 10**9
+    )
+    Path("d.csv").write_text("Respondent ID,First,,,,Second,,,,Age\n" + frame.to_csv())
+    assert "items): 'Age'" in same(None, data="d.csv")
+    assert pd.read_csv("out/scores.csv").columns[0] == "Respondent ID"
+
+
+def test_a_parquet_file_s_index_is_an_identifier(fit, table):
+    table.iloc[:, :6].set_axis(pd.Index(RNG.permutation(90), name="pnr")).to_parquet("d.parquet")
+    assert "(identifiers): 'pnr'" in fit(None, data="d.parquet").stderr
+
+
+def test_long_format_is_named(fit):
+    long = (
+        ITEMS.set_axis(range(8), axis=1)
+        .reset_index(names="id")
+        .melt("id", var_name="item", value_name="response")
+    )
+    fit(long.assign(rt=RNG.gamma(9, 99, len(long))), error="long format, with a row for each 'id' and 'item'")
+
+
+@pytest.mark.parametrize("shared", ["--ordinal all", "--ordinal none", "--model ppca"])
+def test_answers_in_words_give_the_results_of_their_numbers(same, run, shared):
+    words = ITEMS.map(AGREEMENT.get)
+    assert "Read in the order 'Strongly disagree', 'Disagree'" in same(words, shared=shared)
+    words[:1].to_csv("new.csv", index=False)
+    scores = pd.read_csv(io.StringIO(run("transform out/fit.nc new.csv").stdout))
+    assert_allclose(scores, pd.read_csv("out/scores.csv")[:1])
+    words.mask(np.eye(200, 8) > 0).to_csv("new.csv", index=False)
+    assert (
+        pd.read_csv(io.StringIO(run("impute out/fit.nc new.csv").stdout))
+        .isin(AGREEMENT.values())
+        .all(axis=None)
+    )
+    words[:1].assign(B2="Maybe").to_csv("new.csv", index=False)
+    run("transform out/fit.nc new.csv", error="'B2' has 'Maybe' in row 1")
+
+
+@pytest.mark.parametrize("words", [GERMAN, {1: "Never", 2: "2", 3: "3", 4: "4", 5: "Always"}])
+def test_the_flag_for_another_scale_is_spelled_out(same, fit, words):
+    frame = ITEMS.map(words.get)
+    message = fit(frame, error="--levels").stderr
+    (typed,) = shlex.split(message.split("--levels ")[1].split(". This order")[0])
+    mark = "|" if "|" in typed else ","
+    assert typed.split(mark) in (list(words.values()), list(words.values())[::-1])
+    same(frame, f"--levels '{mark.join(words.values())}'")
+
+
+def test_labelled_endpoints_are_their_numbers(same):
+    same(ITEMS.astype(object).replace({1: "1 - Strongly disagree", 5: "5 - Strongly agree"}))
+
+
+def test_labelled_codes_of_a_covariate_are_categories(fit, table):
+    fit(table.assign(town=["1 - North", "2 - South", "3 - East"] * 30), "--covariates town")
+    assert bf.load("out/fit.nc").fit_.schema.terms == ["intercept", "town[2]", "town[3]"]
+
+
+def test_a_column_that_is_not_used_stops_nothing(same, fit):
+    repeated = pd.concat([ITEMS, ITEMS[["A1", "A2"]].set_axis(["Other", "Other"], axis=1)], axis=1)
+    same(repeated, "--columns 'A*,B*'")
+    fit(repeated, "--force", error="duplicate column names: 'Other'")
+    pyreadstat.write_sav(
+        ITEMS.assign(seen=[6.3e12] + [1.39e10] * 199), "d.sav", variable_format={"seen": "DATE11"}
+    )
+    assert "'seen'" in same(None, data="d.sav")
+
+
+def test_a_note_about_a_participant_is_not_kept(fit, reports):
+    frame = ITEMS.reset_index(names="id").astype(object)
+    frame.iloc[7] = ["withdrew, call 555-0100", *[None] * 8]
+    Path("d.csv").write_text("Call 555-0100\n" + frame.to_csv(index=False) + "Ask 555-0100 again\n")
+    fit(None, data="d.csv")
+    assert "Skipped a line of text after row 7." in reports[0]["notes"]
+    assert b"555-0100" not in Path("out/fit.nc").read_bytes() + str(reports[0]["notes"]).encode()
+
+
+def test_published_and_spss_matrices_are_fitted(fit):
+    matrix = ITEMS.corr().round(2)
+    fit(matrix, "--n-samples 200")
+    expected = loadings()
+    starred = matrix.map("{:.2f}**".format).where(np.tri(8, k=-1) > 0).set_axis(range(1, 9), axis=1)
+    journal = pd.concat(
+        [ITEMS.agg(["mean", "std"]).T.set_axis(["M", "SD"], axis=1).round(2), starred], axis=1
+    )
+    journal.insert(0, "Variable", [f"{j + 1}. {name}" for j, name in enumerate(ITEMS)])
+    spss = pd.concat([ITEMS.agg(["mean", "std", "count"]), matrix], ignore_index=True)
+    spss.insert(0, "VARNAME_", ["", "", "", *ITEMS])
+    spss.insert(0, "ROWTYPE_", ["MEAN", "STDDEV", "N", *["CORR"] * 8])
+    pyreadstat.write_sav(spss, "d.sav")
+    for frame, data in ((journal, "data.csv"), (None, "d.sav")):
+        fit(frame, "--force", data=data, error="--n-samples")
+        fit(frame, "--n-samples 200 --force", data=data)
+        pd.testing.assert_frame_equal(loadings(), expected, atol=0.06)
