@@ -5,7 +5,12 @@ from sklearn.decomposition import FactorAnalysis
 
 from bayesfa.data.intervals import truncated_normal
 from bayesfa.datasets import make_factor_data
-from bayesfa.workflow.counting.evidence import log_bayes_factor, noise_eigenvalues, strength
+from bayesfa.workflow.counting.eigenvalues import (
+    critical_eigenvalue,
+    log_standard_error,
+    noise_eigenvalues,
+    strength,
+)
 from bayesfa.workflow.counting.nested import NestedFits, Sample
 
 
@@ -29,27 +34,33 @@ def test_noise_eigenvalues_match_simulated_ones(rows, variables):
     np.testing.assert_allclose(noise_eigenvalues(variables, rows), simulated, rtol=0.08)
 
 
-@pytest.mark.parametrize("signal", [1.0, 1.5, 3.0])
-def test_bayes_factor_is_near_the_exact_one(signal):
-    rows, variables = 400, 100
-    data = np.random.default_rng(1).normal(size=(rows, variables))
-    data[:, 0] *= np.sqrt(1.0 + signal)
-    values = np.linalg.eigvalsh(data.T @ data / rows)
-    # The mean over directions is a Bingham constant, which is an integral along a line in the complex plane.
-    least = np.sqrt(variables / rows)
-    strengths = np.geomspace(least, 20.0, 300)
+def largest_eigenvalues(rows, variables, signal, count):
+    data = np.random.default_rng(0).normal(size=(count, rows, variables))
+    data[:, :, 0] *= np.sqrt(1.0 + signal)
+    return np.linalg.svd(data, compute_uv=False)[:, 0] ** 2 / rows
 
-    def log_constant(exponents):
-        shifts = exponents.max() + np.geomspace(0.05, 400.0, 400)
-        shift = shifts[np.argmin(shifts - 0.5 * np.log(shifts[:, None] - exponents).sum(axis=1))]
-        line = shift + 1j * np.linspace(0.0, 80.0, 400)
-        logs = line - 0.5 * np.log(line[:, None] - exponents).sum(axis=1)
-        return logs[0].real + np.log(np.trapezoid(np.exp(logs - logs[0]).real))
 
-    logs = np.array([log_constant(0.5 * rows * t / (1 + t) * values) for t in strengths])
-    logs -= log_constant(0.0 * values) + 0.5 * rows * np.log1p(strengths)
-    exact = logs.max() + np.log(np.trapezoid(np.exp(logs - logs.max()) * least / strengths**2, strengths))
-    assert log_bayes_factor(values[-1], variables, rows) == pytest.approx(exact, abs=2.0, rel=0.05)
+@pytest.mark.parametrize(("rows", "variables"), [(100, 10), (15, 60)])
+def test_noise_passes_the_critical_eigenvalue_at_the_stated_rate(rows, variables):
+    passed = largest_eigenvalues(rows, variables, 0.0, 4000) > critical_eigenvalue(variables, rows)
+    assert passed.mean() == pytest.approx(0.025, abs=0.008)
+
+
+@pytest.mark.parametrize(("rows", "variables"), [(200, 15), (30, 90)])
+@pytest.mark.parametrize("signal", [0.0, 1.0, 10.0])
+def test_standard_error_matches_simulated_eigenvalues(rows, variables, signal):
+    values = largest_eigenvalues(rows, variables, signal, 500)
+    stated = log_standard_error(np.median(values), variables, rows)
+    assert stated == pytest.approx(np.log(values).std(), rel=0.25)
+
+
+@pytest.mark.parametrize(("rows", "variables", "tolerance"), [(400, 15, 1e-9), (60, 200, 0.01)])
+def test_principal_axes_are_eigenvalues_of_the_reduced_correlations(rows, variables, tolerance):
+    data = make_factor_data(rows, variables, 3, standardize=True, random_state=0).data
+    fits = NestedFits(Sample(data.T, rows - 1), pooled=False)
+    noise = fits[2].noise
+    exact = np.linalg.eigvalsh(np.corrcoef(data.T) - np.diag(noise))[-3]
+    assert fits.principal_axis(noise, 2) == pytest.approx(exact, rel=tolerance)
 
 
 def test_truncated_moments_hold_far_into_the_tails():

@@ -11,6 +11,7 @@ _LEAST_NOISE = 1e-9  # of a variable's variance; below it, rounding would pass f
 _MOST_STEPS = 30
 _FULL_SCORING = 150  # variables; with more, their noise estimates hardly depend on one another
 _SETTLED = 0.05  # log likelihood still to be gained
+_SPARE_AXES = 30  # principal components past a principal axis; later ones hardly turn it
 
 
 class Sample(NamedTuple):
@@ -55,19 +56,34 @@ class NestedFits:
             self._known[size] = min(fits, key=lambda fit: fit.deviance)
         return self._known[size]
 
-    def standardized(self, size: int) -> Floats:
-        """Return a fit's loadings in each variable's own standard deviations."""
-        return np.asarray(self[size].loadings / np.sqrt(self.variances)[:, None])
+    def leftover(self, size: int) -> tuple[float, Floats]:
+        """Return the largest eigenvalue that a fit leaves, and the share of each variable that it leaves."""
+        fit = self[size]
+        if self.pooled:  # variances that are merely unequal are no sign of a common factor
+            fit = self._solve(self.variances - np.square(fit.loadings).sum(axis=1), size)
+        return float(fit.values[-1]), fit.noise / self.variances
+
+    def principal_axis(self, noise: Floats, index: int) -> float:
+        """Return an eigenvalue of the covariance less this noise, within the leading principal components."""
+        values, components = self.eigenvalues[: index + _SPARE_AXES], self._components(index + _SPARE_AXES)
+        reduced = np.diag(values) - (components.T * noise) @ components / np.sqrt(np.outer(values, values))
+        return float(np.linalg.eigvalsh(reduced)[::-1][index])
+
+    def _components(self, size: int) -> Floats:
+        """Return the loadings of the leading principal components."""
+        vectors = self._vectors[:, :size]
+        wide = self.covariance is None
+        return np.asarray(self.root @ vectors if wide else vectors * np.sqrt(self.eigenvalues[:size]))
 
     def _starts(self, size: int) -> list[Floats]:
         """Return what the principal components leave of each variable, and what the other variables do."""
-        variables, vectors = len(self.root), self._vectors[:, :size]
-        wide = self.covariance is None
-        components = self.root @ vectors if wide else vectors * np.sqrt(self.eigenvalues[:size])
-        left = (self.variances - np.square(components).sum(axis=1)) * variables / (variables - size)
+        variables = len(self.root)
+        left = (
+            (self.variances - np.square(self._components(size)).sum(axis=1)) * variables / (variables - size)
+        )
         if self.pooled:
             return [np.full(variables, left.mean())]
-        if wide or variables > _FULL_SCORING or not size:
+        if self.covariance is None or variables > _FULL_SCORING or not size:
             return [left]
         return [left, (1.0 - 0.5 * size / variables) / (np.square(self._vectors) @ (1.0 / self.eigenvalues))]
 
