@@ -55,7 +55,7 @@ def covers(draws, truth):
 
 
 def covariance_draws(model, variables=slice(None)):
-    draws = model.idata_.posterior.isel(variable=variables)
+    draws = model.idata_.posterior.isel(feature=variables)
     components = draws["components"].values
     common = components.mT @ draws["factor_correlations"].values @ components
     return common + draws["noise_variance"].values[..., None] * np.eye(common.shape[-1])

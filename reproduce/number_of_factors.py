@@ -24,7 +24,7 @@ from bayesfa.data.roles import Roles
 from bayesfa.data.schema import learn_schema
 from bayesfa.datasets import make_sparse_study
 from bayesfa.kernels.threads import Runner
-from bayesfa.model.spec import Model
+from bayesfa.model.spec import LoadingPattern, ModelSpec, NoiseSpec
 from bayesfa.priors import CUSP, MatrixT, SpikeSlab
 from bayesfa.samplers.gibbs.chain import Chain
 from bayesfa.samplers.method import Job, Schedule
@@ -117,7 +117,13 @@ HARD = {
 def make_job(data, design, rng):
     reduced = reduce_table(learn_schema(data, Roles(ordinal=design.ordinal)).encode(data))
     problem = prepare(reduced, "common" if design.pooled else "each")
-    return Job(problem, Model(0, MatrixT(), pooled=design.pooled), Schedule(), Runner(), rng)
+    return Job(
+        (problem,),
+        ModelSpec(LoadingPattern(0), MatrixT(), NoiseSpec(pooled=design.pooled)),
+        Schedule(),
+        Runner(),
+        rng,
+    )
 
 
 def probabilities(data, design, rng):
@@ -199,25 +205,25 @@ def parallel_analysis(data):
 def overfitted_counts(job, k):
     """Return the commonest count over the draws of three models that have five columns too many."""
     problem, size = job.problem, min(k + 5, job.problem.variables - 1)
-    ratio = problem.variables / problem.freedom
+    ratio = problem.variables / problem.residual_df
 
     def past_edge(chain, draw):
-        whitened = draw["loadings"][0] / np.sqrt(draw["noise"][0])[:, None]
+        whitened = draw.loadings[0] / np.sqrt(draw.noise[0])[:, None]
         return np.sum(np.linalg.eigvalsh(whitened.T @ whitened) > max(1.0, 3.0 * np.sqrt(ratio) + ratio))
 
     def active(chain, draw):
         return np.sum(chain.prior.choices > np.arange(size))
 
     def two_loadings(chain, draw):
-        return np.sum(draw["included"][0].sum(axis=0) >= 2)
+        return np.sum(draw.included[0].sum(axis=0) >= 2)
 
     counts = {}
     for name, model, rule in [
-        ("matrix-t", Model(size, MatrixT()), past_edge),
-        ("CUSP", Model(size, CUSP()), active),
-        ("spike and slab", Model(size, SpikeSlab(), correlated=True), two_loadings),
+        ("matrix-t", ModelSpec(LoadingPattern(size), MatrixT()), past_edge),
+        ("CUSP", ModelSpec(LoadingPattern(size), CUSP()), active),
+        ("spike and slab", ModelSpec(LoadingPattern(size), SpikeSlab(), correlated=True), two_loadings),
     ]:
-        chain = Chain(problem, model, starting_points(problem, model, job.rng, 1)[0], job.rng, None)
+        chain = Chain(problem, model, starting_points(problem, model, job.rng, 1)[0], job.rng)
         chain.warm_up(500, lambda steps: None)
         counts[name] = np.bincount([rule(chain, chain.run(1, 5)) for _ in range(100)]).argmax()
     return counts

@@ -3,9 +3,20 @@
 import numpy as np
 import pandas as pd
 
+from bayesfa.model.spec import LoadingPattern, ModelSpec, NoiseSpec
+
 QUICK = {"chains": 2, "warmup": 100, "draws": 200, "random_state": 0}
 
 BASE_LOADINGS = 0.7 * np.repeat(np.eye(3), 4, axis=0)
+
+
+def specify(
+    factors, prior, noise_prior=None, *, pooled=False, triangular=False, outcome_variance=None, **others
+):
+    """A specification from flat options."""
+    noise = NoiseSpec(noise_prior, pooled, others.pop("noise_unit", "working"))
+    spec = ModelSpec(LoadingPattern(factors, triangular), prior, noise, **others)
+    return spec if outcome_variance is None else spec.with_outcome_variance(outcome_variance)
 
 
 def from_loadings(loadings, rows=500, correlations=None, seed=0):

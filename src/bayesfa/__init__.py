@@ -19,7 +19,7 @@ _HOMES = {
     "FactorRegression": "estimators.regression",
     "ProbabilisticPCA": "estimators.analysis",
     "SparseFactorAnalysis": "estimators.analysis",
-    "load": "estimators.storage",
+    "load": "estimators.saving",
     "align": "posterior.orientation",
     "read_table": "files.reader",
 }

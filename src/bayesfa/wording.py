@@ -1,6 +1,8 @@
 """Numbers and names as they appear in sentences and tables."""
 
 from collections.abc import Iterable
+from numbers import Real
+from typing import Any
 
 
 def plain(name: object, most: int | None = None) -> str:
@@ -22,6 +24,13 @@ def significant(value: float) -> str:
     if value == 0:
         return "0"
     return f"{value:,.0f}" if 99.95 <= abs(value) < 1e7 else f"{value:#.3g}"
+
+
+def check_probability(ci_prob: Any) -> float:
+    """Return the probability of an interval, checked."""
+    if not isinstance(ci_prob, Real) or not 0.0 < float(ci_prob) < 1.0:
+        raise ValueError(f"ci_prob must be a number between 0 and 1, such as 0.95, not {ci_prob!r}.")
+    return float(ci_prob)
 
 
 def percent(share: float) -> str:

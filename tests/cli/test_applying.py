@@ -1,5 +1,6 @@
 import io
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +50,7 @@ def test_typed_limits_work_in_either_file_beside_a_flag_s(fit, apply, table, at_
     limits = np.where(later & (table.index == 0), 5.5, 4.0)
     rows = table[ITEMS].assign(a1=table["a1"].mask(limits == 5.5, 5.5), limit=limits)
     reference = bf.FactorAnalysis(2, lower_limits={"a1": "limit"}, **SHORT).fit(rows)
-    reference.fit_.posterior = bf.load("out/fit.nc").fit_.posterior
+    reference._adopt(replace(reference.fit_, posterior=bf.load("out/fit.nc").fit_.posterior))
     assert_allclose(scores[["F1", "F2"]], reference.transform(rows))
 
 

@@ -57,7 +57,7 @@ def test_only_complete_uncensored_rows_collapse(rng):
     assert reduced.count == 47
     assert_allclose(scatter(reduced.root), scatter(np.c_[np.ones(47), X[3:, :3], np.zeros(47)]), atol=1e-12)
     assert_array_equal(reduced.rest.values, [[np.nan, *X[1, 1:3], 0], [X[2, 0], -9, X[2, 2], 0]])
-    assert_array_equal(reduced.rest.side[:, 1], [0, -1])
+    assert_array_equal(reduced.rest.table().side[:, 1], [0, -1])
     assert_array_equal(reduced.low, [X[2:, 0].min(), -9, X[1:, 2].min(), np.nan])
 
 

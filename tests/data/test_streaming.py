@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from bayesfa.data import tally
+from bayesfa.data import partial as tally
 from bayesfa.data.distributed import is_dask, map_rows, reduce_dask
 from bayesfa.data.reduction import absent_variables, reduce_table
 from bayesfa.data.schema import Roles, learn_schema
@@ -40,7 +40,7 @@ def assert_as_in_memory(result, X, y, roles, folds):
         assert_allclose(part.root.T @ part.root, expected.root.T @ expected.root, atol=1e-10)
         assert_array_equal([part.low, part.high], [expected.low, expected.high])
         for name in ("values", "design", "side"):
-            assert_array_equal(getattr(part.rest, name), getattr(expected.rest, name))
+            assert_array_equal(getattr(part.rest.table(), name), getattr(expected.rest.table(), name))
 
 
 @pytest.mark.parametrize("cuts", [[0, 90], [0, 0, 1, 20, 20, 57, 90], range(0, 91, 2)])
@@ -108,11 +108,48 @@ def test_bad_chunks(rows, make, message):
         reduce_chunks(make(rows[0]), ROLES, outcome=False)
 
 
-def test_ordinal_columns_are_not_streamed(rng):
-    X = rng.integers(0, 2, (20, 3))
-    assert reduce_chunks([X], Roles(), outcome=False)[0].ordinal == {}
-    with pytest.raises(ValueError, match="cannot be streamed"):
-        reduce_chunks([X], Roles(ordinal=[0]), outcome=False)
+@pytest.fixture
+def items(rng):
+    """Sorted, so that levels turn up late, and with columns that only look ordinal at first."""
+    late = np.arange(300)
+    frame = pd.DataFrame({"item": np.sort(rng.integers(1, 6, 300)), "flag": rng.random(300) < 0.3})
+    frame = frame.assign(
+        count=late // 30, halves=np.where(late < 299, late % 3, 0.5), one=4, x=rng.normal(size=300)
+    )
+    frame["mood"] = pd.Categorical(np.where(late < 200, "good", "bad"), ["bad", "fair", "good"], ordered=True)
+    return frame.assign(item=frame["item"].mask((late < 45) | (late % 7 == 0)))
+
+
+@pytest.mark.parametrize("ordinal", ["auto", ["item", "mood", "one"]])
+@pytest.mark.parametrize("through", ["chunks", "dask"])
+def test_ordinal_columns_are_streamed_as_bytes(items, ordinal, through):
+    roles = Roles(ordinal=ordinal, detected_levels=7)
+    if through == "dask":
+        schema, (ours,) = reduce_dask(
+            pytest.importorskip("dask.dataframe").from_pandas(items, 10), None, roles
+        )
+    else:
+        schema, (ours,) = reduce_chunks((items[i : i + 20] for i in range(0, 300, 20)), roles, outcome=False)
+    assert schema == learn_schema(items, roles)
+    assert list(schema.ordinal) == (["item", "flag", "mood"] if ordinal == "auto" else ["item", "mood"])
+    wanted = reduce_table(schema.encode(items))
+    assert ours.rest.codes.dtype == np.uint8
+    assert ours.rest.values.shape == (300, 7 - len(schema.ordinal))
+    for name in ("codes", "values", "design", "levels"):
+        assert_array_equal(getattr(ours.rest, name), getattr(wanted.rest, name))
+    assert_array_equal([ours.low, ours.high], [wanted.low, wanted.high])
+
+
+def test_items_too_many_to_keep_are_continuous_unless_they_were_asked_for(rng, monkeypatch):
+    monkeypatch.setattr("bayesfa.data.partial.MAX_KEPT_CELLS", 500)
+    chunks = list(rng.integers(0, 3, (6, 100, 4)))
+    with pytest.warns(UserWarning, match="modelled as continuous"):
+        schema, (reduced,) = reduce_chunks(chunks, Roles(), outcome=False)
+    rows = np.c_[np.ones(600), np.vstack(chunks)]
+    assert not schema.ordinal
+    assert_allclose(reduced.root.T @ reduced.root, rows.T @ rows)
+    with pytest.raises(ValueError, match="limit is 500"):
+        reduce_chunks(chunks, Roles(ordinal="all"), outcome=False)
 
 
 def test_the_outcome_is_judged_over_all_chunks(rng):

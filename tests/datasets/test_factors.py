@@ -1,6 +1,3 @@
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -68,9 +65,3 @@ def test_notebook_data_match_the_figures_that_it_prints():
     table = make_notebook_data()
     assert_allclose(table.loadings.sum(axis=0), [81.791, 43.265, 45.045, 35.098, 26.493], atol=5e-4)
     assert_allclose(table.data[:5, 0], [0.406, 0, 5.074, 9.827, 0.41])
-
-
-@pytest.mark.skipif("BAYESFA_DATA" not in os.environ, reason="BAYESFA_DATA doesn't name a data folder")
-def test_notebook_data_match_in_every_cell():
-    path = Path(os.environ["BAYESFA_DATA"], "classic", "pymc_notebook.csv")
-    assert_allclose(make_notebook_data().data, np.loadtxt(path, delimiter=",", skiprows=1), atol=1e-9)

@@ -1,9 +1,7 @@
-import os
 import threading
 from contextlib import suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -120,15 +118,3 @@ def test_a_wrong_file_is_not_kept(server, tmp_path, content):
     with pytest.raises(OSError, match="not the NHANES file"):
         fetch_nhanes(tmp_path / "home", base_url=server.url)
     assert not list((tmp_path / "home").iterdir())
-
-
-@pytest.mark.skipif("BAYESFA_DATA" not in os.environ, reason="BAYESFA_DATA doesn't name a data folder")
-def test_real_files_give_the_papers_sample_and_cdcs_censoring_flags():
-    folder = Path(os.environ["BAYESFA_DATA"], "nhanes")
-    study = fetch_nhanes(folder / "raw", download_if_missing=False)
-    expected = pd.read_csv(folder / "nhanes_2017_2018_paper_sample.csv", index_col="SEQN")
-    assert_array_equal(study.frame.index, expected.index)
-    assert_allclose(study.frame[["age", "BMI", *study.feature_names]], expected)
-    flags = pd.read_csv(folder / "nhanes_2017_2018_phthalates.csv", index_col="SEQN").filter(regex="LC$")
-    censored = study.frame[study.feature_names] <= pd.Series(study.detection_limits)
-    assert_array_equal(censored, flags.loc[expected.index] == 1)

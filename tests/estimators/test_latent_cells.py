@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from simulated import BASE_LOADINGS, QUICK, base, matched
+from simulated import BASE_LOADINGS, QUICK, base, from_loadings, matched
 
 import bayesfa as bf
 
@@ -108,3 +108,37 @@ def test_a_sparse_fit_finds_its_zeros_among_all_kinds_of_cell():
     data["v1"], data["v5"] = np.digitize(data["v1"], [-0.5, 0.5]), data["v5"].clip(lower=0.0)
     model = bf.SparseFactorAnalysis(3, lower_limits={"v5": 0.0}, **QUICK).fit(with_gaps(data, 0.1))
     assert_allclose(matched(model.inclusion_probabilities_ > 0.5, BASE_LOADINGS), BASE_LOADINGS > 0)
+
+
+def test_items_at_the_ceiling_and_the_floor_are_one_factor():
+    latent = from_loadings(np.full((10, 1), 0.8), 600) + np.repeat([1.6, -1.6], 5)
+    items = latent.apply(np.digitize, bins=[-1.5, -0.5, 0.5, 1.5]) + 1
+    assert bf.FactorAnalysis(**QUICK).fit(items).n_components_ == 1
+    assert bf.FactorAnalysis(ordinal=None, **QUICK).fit(items).n_components_ == 2
+
+
+@pytest.mark.parametrize(
+    ("model", "ordinal"),
+    [
+        (bf.FactorAnalysis(1, **QUICK), ["v0", "v1"]),
+        (bf.SparseFactorAnalysis(1, **QUICK), ["v0", "v1"]),
+        (bf.FactorAnalysis(1, method="advi", **QUICK), []),
+        (bf.FactorRegression(1, outcome_variance="sampled", **QUICK), []),
+        (bf.ProbabilisticPCA(1, **QUICK), []),
+    ],
+)
+def test_up_to_seven_levels_are_ordinal_in_factor_analysis_by_gibbs(model, ordinal):
+    data = base(300).iloc[:, :4]
+    for name, levels in (("v0", 5), ("v1", 7), ("v2", 8)):
+        data[name] = pd.qcut(data[name], levels, labels=False)
+    assert list(model.fit(data, base(300)["v4"]).fit_.schema.ordinal) == ordinal
+
+
+def test_chunks_of_items_give_the_fit_of_the_whole():
+    items = base(300).apply(np.digitize, bins=[-1.0, -0.3, 0.3, 1.0])
+    streamed = bf.FactorAnalysis(3, **QUICK).fit_chunks([items[:10], items[10:200], items[200:]])
+    pd.testing.assert_frame_equal(streamed.thresholds_, fit(items).thresholds_)
+
+
+def test_empty_rows_are_counted_in_the_summary():
+    assert "no value to model: 16 empty rows" in str(fit(base(100).reindex(range(116))).summary())

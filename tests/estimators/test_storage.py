@@ -15,8 +15,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold, PredefinedSplit
 
 import bayesfa as bf
-from bayesfa.estimators import storage
 from bayesfa.estimators.serialization import from_plain, to_plain
+from bayesfa.workflow import storage
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 SHORT = {"chains": 2, "warmup": 20, "draws": 30, "thin": 1, "n_jobs": 1, "random_state": 0}
@@ -68,7 +68,9 @@ def results(model, X, y):
         found[name] = getattr(model, name)(X[:9]) if hasattr(model, name) else None
     for name in ("get_covariance", "fit_indices", "reliability", "sample"):
         found[name] = getattr(model, name)()
-    return found | {"summary": str(model.summary()), "loo": np.asarray(model.loo(X, y).elpd)}
+    if found.get("cv_results_") is None:
+        found["loo"] = np.asarray(model.loo(X, y).elpd)
+    return found | {"summary": str(model.summary())}
 
 
 @pytest.fixture(scope="module")
@@ -109,9 +111,10 @@ def test_a_loaded_model_gives_the_same_results(case, tmp_path):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", ["analysis", "regression"])
-def test_fits_of_format_1_open_whole(name):
+@pytest.mark.parametrize("version", [1, 2])
+def test_fits_of_every_format_open_whole(name, version):
     """The JSON file beside each has what the fit gave when it was saved."""
-    path = Path(__file__).parent / "format1" / name
+    path = Path(__file__).parent / f"format{version}" / name
     model = bf.load(path.with_suffix(".nc"))
     found = results(model, MIXED, Y if name == "regression" else None)
     for key, value in json.loads(path.with_suffix(".json").read_text()).items():
@@ -121,7 +124,7 @@ def test_fits_of_format_1_open_whole(name):
 def test_arviz_reads_the_file_which_states_its_origin(fitted, saved):
     with xr.open_datatree(saved) as tree:
         table = arviz_stats.summary(tree, var_names=["uniquenesses"], round_to="none", fmt="xarray")
-        assert (tree.attrs["bayesfa_format"], tree.attrs["seed"]) == (1, "0")
+        assert (tree.attrs["bayesfa_format"], tree.attrs["seed"]) == (2, "0")
         assert json.loads(tree.attrs["versions"])["numpy"] == np.__version__
     assert_allclose(table["uniquenesses"].sel(summary="mean"), fitted.uniquenesses_)
     assert bf.load(saved).fit_.record.labels == {"a": "First <item>"}
@@ -141,7 +144,7 @@ def test_large_draws_are_written_once_and_in_blocks(fitted, tmp_path, monkeypatc
 
 def test_the_file_does_not_grow_with_the_rows_or_hold_their_values(saved, tmp_path):
     bf.FactorAnalysis(2, **SHORT).fit(simulate(5000)[0]).save(tmp_path / "tall.nc")
-    assert abs((tmp_path / "tall.nc").stat().st_size - saved.stat().st_size) < 2000
+    assert abs((tmp_path / "tall.nc").stat().st_size - saved.stat().st_size) <= 4096  # one block of the file
     content = saved.read_bytes()
     assert not any(cell.tobytes() in content for cell in PLAIN.to_numpy().ravel())
 
@@ -229,8 +232,8 @@ def test_a_foreign_file_is_called_so(fitted, tmp_path):
 
 def test_a_newer_format_is_called_so(saved):
     with h5py.File(saved, "r+") as file:
-        file.attrs["bayesfa_format"] = 2
-    with pytest.raises(ValueError, match=r"newer format \(2\)"):
+        file.attrs["bayesfa_format"] = 3
+    with pytest.raises(ValueError, match=r"newer format \(3\)"):
         bf.load(saved)
 
 

@@ -10,9 +10,10 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from bayesfa.kernels.moves import FREE_BELOW
-from bayesfa.samplers.gibbs.cells import group_cells
 from bayesfa.samplers.gibbs.chain import Chain
 from bayesfa.samplers.gibbs.sweep import advance
+from bayesfa.samplers.latent.completion import make_completion
+from bayesfa.samplers.latent.tiles import current_values, lay_out
 from bayesfa.samplers.starts import Point
 from geweke.joint import MEAN_VARIANCE, draw_joint
 
@@ -25,20 +26,23 @@ FALSE_ALARMS = 5e-5
 
 def start_chain(case, problem, rng):
     start = Point(np.eye(case.variables, case.factors), np.ones(case.variables), np.eye(case.factors))
-    groups = group_cells(problem) if problem.latent else None
-    chain = Chain(replace(problem, data=problem.data.copy()), case.model, start, rng, groups)
+    with mock.patch("bayesfa.samplers.gibbs.latent._collapses", return_value=case.collapsed):
+        chain = Chain(replace(problem, data=problem.data.copy()), case.model, start, rng)
     state = chain.state
     chain.state = state._replace(factors=state.factors._replace(rounds=case.rounds))
-    state.marginal.attention[:] = case.attention * state.noise.free * (not case.model.pooled)
+    movable = state.noise.free | (state.noise.scale_df > 0)
+    state.marginal.chances[:], state.repeats[0] = (
+        case.marginals * movable * (not case.model.noise.pooled),
+        case.repeats,
+    )
     if problem.latent:
-        chain.latent.mean_variance[:], chain.latent.extra_sweeps[0] = MEAN_VARIANCE, case.extra_sweeps
-        # Replicates differ in how many groups of cells they have.
-        moments = np.zeros((max(case.levels, default=0) + 3, chain.latent.moments.shape[1]))
-        chain.latent = chain.latent._replace(moments=moments)
+        chain.completion.latent.mean_variance[:] = MEAN_VARIANCE
     return chain
 
 
 def _array(chain, name):
+    if name.startswith("latent."):
+        return getattr(chain.completion.latent, name.removeprefix("latent."))
     if "." in name:
         owner, own = name.split(".")
         return getattr(getattr(chain, owner), own)
@@ -51,7 +55,7 @@ def _run_and_remember(chain, relax):
     """Sweep by `Chain.run`, and return a way to repeat its compiled call without the cost of dispatch."""
     with mock.patch("bayesfa.samplers.gibbs.chain.advance", wraps=advance) as spy:
         chain.run(1, SWEEPS, relax)
-    arguments, first = spy.call_args.args, chain.latent
+    arguments, first = spy.call_args.args, chain.completion
     compiled = advance.compile(tuple(map(numba.typeof, arguments)))
     return lambda latent: compiled(*(latent if argument is first else argument for argument in arguments))
 
@@ -60,19 +64,29 @@ def sweep_each(case, chain, before, problems):
     """Return what the chain's arrays hold after a few sweeps from each replicate."""
     after = {name: np.empty(values.shape) for name, values in before.items()}
     slots = [(_array(chain, name), before[name], after[name]) for name in before]
-    call = None
+    call, values = None, []
     for i in range(len(before["loadings"])):
         for array, source, _ in slots:
             array[...] = source[i]
-        if chain.latent is not None:
-            chain.latent = chain.latent._replace(groups=group_cells(problems[i]))
+        if chain.completion is not None:
+            _show_cells(case, chain, problems[i])
         if call is None:
             call = _run_and_remember(chain, case.relax)
         else:
-            call(chain.latent)
+            call(chain.completion)
         for array, _, target in slots:
             target[i] = array
-    return after
+        if chain.completion is not None:
+            values.append(current_values(chain.completion.latent))
+    return after | {"latent.values": np.array(values)}
+
+
+def _show_cells(case, chain, problem):
+    """Give the chain a replicate's cells, with their true latent values."""
+    old, tiles = chain.completion.latent, lay_out(problem)
+    new = make_completion(problem, tiles, case.factors, case.collapsed, chain.rng)
+    kept = {name: getattr(old, name) for name in ("means", "thresholds", "mean_variance")}
+    chain.completion = new._replace(latent=new.latent._replace(**kept))
 
 
 def statistics(case, draw):
@@ -90,12 +104,12 @@ def statistics(case, draw):
         "common covariance": common[:, 0, 1:],
         "residual": np.square(data - fitted).sum(axis=2) * weights,
         "marginal residual": (data * np.linalg.solve(covariance, data)).sum(axis=2),
-        "first row's fit": fitted[:, :, 0],
+        "first row's fit": fitted[:, :, 0] if not case.incomplete else np.square(fitted).sum(axis=2),
         "score energy": np.square(whitened).sum(axis=(1, 2)),
         "score volume": np.linalg.slogdet(whitened @ whitened.mT)[1],
         "variable energy": energy.sum(axis=1),
     }
-    if case.prior.moves_factor_covariance:  # the chain's rotation is arbitrary
+    if case.prior.learns_scale:  # the chain's rotation is arbitrary
         result["factor precision"] = np.linalg.eigvalsh(draw["factor_precision"])
         result["loadings"] = np.linalg.eigvalsh(loadings @ loadings.mT)
         result["gram"] = np.linalg.eigvalsh(gram)
@@ -111,12 +125,11 @@ def statistics(case, draw):
         if case.model.correlated:
             result["prior.correlations"] = draw["prior.correlations"][:, *np.triu_indices(case.factors, 1)]
     if case.incomplete:
-        result |= {
-            name: draw[name] for name in ("latent.coordinates", "latent.deviation", "latent.thresholds")
-        }
-        hidden = slice(None) if case.missing else [*range(len(case.levels)), *case.censored]
-        result["latent.coordinates"] = result["latent.coordinates"][:, hidden]
-        result["latent.squares"] = draw["squares"][:, hidden]
+        values = draw["latent.values"][
+            :, :, slice(None) if case.missing else [*range(len(case.levels)), *case.censored]
+        ]
+        result |= {name: draw[name] for name in ("latent.means", "latent.thresholds", "squares")}
+        result |= {"latent sums": values.sum(axis=1), "latent squares": np.square(values).sum(axis=1)}
     columns = {}
     for name, values in result.items():
         columns |= {f"{name}{list(at)}": values[:, *at] for at in np.ndindex(values.shape[1:])}
@@ -128,17 +141,12 @@ def _assert_consistent(before, after, problems):
     if not problems[0].latent:
         np.testing.assert_array_equal(after["data"], before["data"])
         return
-    rest, width = problems[0].rest, problems[0].data.shape[1]
-    first, cut = width - len(rest), 0
-    np.testing.assert_array_equal(after["latent.values"][:, :, :first], before["latent.values"][:, :, :first])
-    values = after["latent.values"][:, :, first:width].mT.copy()
-    seen = np.array([problem.rest.values for problem in problems])
-    side = 0 * values if rest.side is None else np.array([problem.rest.side for problem in problems])
-    for j in np.flatnonzero(rest.levels):
-        cuts = after["latent.thresholds"][:, cut : cut + rest.levels[j] - 1]
-        assert (np.diff(cuts) > 0.0).all()
-        values[:, :, j], cut = (values[:, :, j, None] > cuts[:, None, :]).sum(axis=2), cut + cuts.shape[1]
-    assert (np.isnan(seen) | (np.sign(values - seen) == side)).all()
+    for problem, values, cuts in zip(
+        problems, after["latent.values"], after["latent.thresholds"], strict=True
+    ):
+        lower, upper = problem.rest.bounds(cuts)
+        slack = 1e-5 * (1.0 + np.abs(values))  # they are kept in single precision
+        assert ((lower - slack <= values) & (values <= upper + slack)).all()
 
 
 def _compare(case, replicates, seed, tamper):
@@ -150,6 +158,7 @@ def _compare(case, replicates, seed, tamper):
         tamper(chain)
     after = sweep_each(case, chain, before, problems)
     _assert_consistent(before, after, problems)
+    before["latent.values"] = np.array([problem.rough_values for problem in problems], float)
     old, new = statistics(case, before), statistics(case, after)
     constant = {name for name in old if np.ptp(old[name]) == 0.0}
     moving = {name for name in old if np.mean(~np.isclose(old[name], new[name], 1e-9, 0.0)) > 0.02}

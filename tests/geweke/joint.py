@@ -3,18 +3,20 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from simulated import specify
 
+from bayesfa.data.cells import Cells
 from bayesfa.data.problem import Problem
 from bayesfa.data.table import Table
 from bayesfa.kernels.moves import PINNED
-from bayesfa.model.spec import Model
+from bayesfa.model.priors.base import Symmetry
 from bayesfa.priors import InverseGamma, Prior
-from bayesfa.samplers.gibbs.cells import THRESHOLD_VARIANCE
 from bayesfa.samplers.gibbs.noise import ORDINAL_NOISE
-from geweke.priors import FORWARD, lkj, noise_variances
+from bayesfa.samplers.latent.tiles import THRESHOLD_VARIANCE
+from geweke.priors import FORWARD, NOISE_UNITS, lkj, noise_variances
 
-MEAN_VARIANCE = 25.0
-"""Low enough for the mean's prior to matter, and above any noise variance that a latent case draws."""
+MEAN_VARIANCE = 6.0
+"""Low enough for the mean's prior to matter."""
 
 
 @dataclass(frozen=True)
@@ -27,19 +29,20 @@ class Case:
     complete: int = 12  # rows
     options: dict = field(default_factory=dict)  # of the model
     relax: float = -0.8
-    attention: float = 0.3
+    marginals: float = 0.3
     rounds: int = 1
     incomplete: int = 0  # more rows, which alone have latent cells
     terms: int = 0  # of the design
     missing: float = 0.0  # each cell's chance
     censored: tuple = ()  # variables
     levels: tuple = ()  # of the first variables
-    extra_sweeps: int = 0
+    collapsed: bool = False  # whether the completed rows are reduced to a root
+    repeats: int = 1
 
     @property
     def model(self):
-        defaults = {"noise_prior": InverseGamma(5.0, 3.0), "triangular": self.prior.self_identifying}
-        return Model(self.factors, self.prior, **defaults | self.options)
+        defaults = {"noise_prior": InverseGamma(5.0, 3.0), "triangular": self.prior.symmetry is Symmetry.NONE}
+        return specify(self.factors, self.prior, **defaults | self.options)
 
     @property
     def all_levels(self):
@@ -53,7 +56,7 @@ class Case:
 
 def draw_parameters(case, rng, count):
     model, shape = case.model, (count, case.factors, case.variables)
-    free = np.triu(np.ones(shape, bool)) if model.triangular else np.ones(shape, bool)
+    free = np.triu(np.ones(shape, bool)) if model.pattern.triangular else np.ones(shape, bool)
     variance, own = FORWARD[type(case.prior)](case.prior, rng, free)
     variance = variance * free
     draw = {
@@ -66,8 +69,8 @@ def draw_parameters(case, rng, count):
         draw["factor_precision"] = np.linalg.inv(own["correlations"])
     noise, draw["noise_level"] = noise_variances(model, rng, count, case.typical)
     noise[:, case.all_levels > 0] = ORDINAL_NOISE
-    if model.outcome_variance is not None:
-        noise[:, -1] = model.outcome_variance
+    if model.outcome is not None:
+        noise[:, -1] = model.outcome.variances[0]
     return draw | {"noise_precision": 1.0 / noise} | {f"prior.{name}": value for name, value in own.items()}
 
 
@@ -76,52 +79,61 @@ def draw_joint(case, rng, count):
     draw, rows = draw_parameters(case, rng, count), case.complete + case.incomplete
     design = np.c_[np.ones(rows), rng.normal(size=(rows, case.terms))][:, : case.terms]
     basis = np.ascontiguousarray(np.linalg.qr(design).Q.T)
-    off_basis = np.eye(rows) - basis.T @ basis
-    root = np.linalg.cholesky(np.linalg.inv(draw["factor_precision"]))
-    scores = root @ rng.normal(size=(count, case.factors, rows)) @ off_basis
+    scores = np.linalg.cholesky(np.linalg.inv(draw["factor_precision"])) @ rng.normal(
+        size=(count, case.factors, rows)
+    )
     noise = rng.normal(size=(count, case.variables, rows)) / np.sqrt(draw["noise_precision"])[:, :, None]
-    coordinates = rng.normal(0.0, np.sqrt(MEAN_VARIANCE), (count, case.variables, case.terms))
-    values = coordinates @ basis + draw["loadings"].mT @ scores + noise @ off_basis
+    means = rng.normal(0.0, np.sqrt(MEAN_VARIANCE), (count, case.variables, case.terms))
+    basis, values = _collapse(case, basis, means @ basis + draw["loadings"].mT @ scores + noise)
 
-    basis, values, scores, silent = _collapse(case, basis, values, scores)
-    if silent < 2 * case.factors:
-        held = np.pad(values, ((0, 0), (0, 0), (0, silent)))
-        draw["scores"] = scores
-    else:
-        held, quiet = values, scores[:, :, -silent:]
-        quiet = np.linalg.cholesky(quiet @ quiet.mT)
-        draw["scores"] = np.concatenate([scores[:, :, :-silent], quiet, np.zeros_like(quiet)], axis=2)
-    draw["data"] = held - coordinates @ np.pad(basis, ((0, 0), (0, held.shape[2] - basis.shape[1])))
-    draw["squares"] = np.square(draw["data"]).sum(axis=2)
-    if not case.incomplete:
-        rest = Table(np.zeros((0, case.variables)), np.zeros((0, 0)), case.all_levels)
-        return draw, [_problem(case, values[0].copy(), basis, rest, silent)]
-
+    first, data = basis.shape[1] - case.incomplete, values - means @ basis
     cuts = [np.sort(rng.normal(0.0, np.sqrt(THRESHOLD_VARIANCE), (count, n - 1))) for n in case.levels]
-    draw |= {
-        "latent.values": held,
-        "latent.coordinates": coordinates,
-        "latent.deviation": rng.normal(size=coordinates.shape),
-        "latent.thresholds": np.concatenate([np.zeros((count, 0)), *cuts], axis=1),
-    }
-    seen, side = _observe(case, rng, values[:, :, -case.incomplete :].mT, cuts)
-    design, levels = basis[:, -case.incomplete :].T, case.all_levels
-    tables = (Table(seen[i], design, levels, side[i] if case.censored else None) for i in range(count))
-    return draw, [_problem(case, own, basis, rest, silent) for own, rest in zip(values, tables, strict=True)]
+    seen, side = (
+        _observe(case, rng, values[:, :, first:].mT, cuts)
+        if case.incomplete
+        else (values[:1, :, :0].mT, [None])
+    )
+    problems = [
+        _problem(case, own, basis, Cells.from_table(Table(cells, basis[:, first:].T, case.all_levels, sides)))
+        for own, cells, sides in zip(values, seen, side, strict=False)
+    ]
+    if case.incomplete:
+        draw |= {
+            "latent.means": means,
+            "latent.thresholds": np.concatenate([np.zeros((count, 0)), *cuts], axis=1),
+        }
+    if case.collapsed:
+        data = np.linalg.cholesky(data @ data.mT)
+    draw["data"], draw["scores"] = _with_scores(case, rng, draw, data, rows - data.shape[2])
+    draw["squares"] = np.square(data).sum(axis=2)
+    return draw, problems
 
 
-def _collapse(case, basis, values, scores):
-    """Rotate the complete rows so that as many as can be are zero, and put the scores of those ones last."""
-    complete, loud = case.complete, min(case.complete, case.terms + case.variables)
-    if loud == complete:
-        return basis, values, scores, 0
+def _collapse(case, basis, values):
+    """Rotate the complete rows so that as many as can be are zero, and drop those."""
+    complete = case.complete
     both = np.concatenate([np.tile(basis, (len(values), 1, 1)), values], axis=1)
-    turn = np.linalg.qr(both[:, :, :complete].mT, mode="complete").Q
-    both = np.concatenate([both[:, :, :complete] @ turn[:, :, :loud], both[:, :, complete:]], axis=2)
-    turned = scores[:, :, :complete] @ turn
-    scores = np.concatenate([turned[:, :, :loud], scores[:, :, complete:], turned[:, :, loud:]], axis=2)
+    if complete > case.terms + case.variables:
+        both = np.concatenate(
+            [np.linalg.qr(both[:, :, :complete].mT, mode="r").mT, both[:, :, complete:]], axis=2
+        )
     # The design comes first in the factorization, so it turns alike in every replicate.
-    return both[0, : case.terms].copy(), both[:, case.terms :], scores, complete - loud
+    return both[0, : case.terms].copy(), both[:, case.terms :]
+
+
+def _with_scores(case, rng, draw, data, zero_rows):
+    """Draw the rows' scores from their conditional. The zero rows are written out if few, and else get a root."""
+    weighted, padded = (
+        draw["loadings"] * draw["noise_precision"][:, None, :],
+        np.pad(data, ((0, 0), (0, 0), (0, zero_rows))),
+    )
+    covariance = np.linalg.inv(draw["factor_precision"] + weighted @ draw["loadings"].mT)
+    scores = covariance @ weighted @ padded
+    scores += np.linalg.cholesky(covariance) @ rng.normal(size=scores.shape)
+    if zero_rows < 2 * case.factors:
+        return padded, scores
+    quiet = np.linalg.cholesky(scores[:, :, -zero_rows:] @ scores[:, :, -zero_rows:].mT)
+    return data, np.concatenate([scores[:, :, :-zero_rows], quiet, np.zeros_like(quiet)], axis=2)
 
 
 def _observe(case, rng, values, cuts):
@@ -139,18 +151,19 @@ def _observe(case, rng, values, cuts):
     return seen, side
 
 
-def _problem(case, data, basis, rest, silent):
+def _problem(case, values, basis, rest):
+    first = basis.shape[1] - len(rest)
     return Problem(
-        data=data,
-        basis=basis,
+        data=values[:, :first].copy(),
+        basis=basis[:, :first].copy(),
         rest=rest,
-        freedom=case.complete + case.incomplete - case.terms,
-        silent=silent,
+        rough_values=values[:, first:].T.astype(np.float32),
+        residual_df=case.complete + case.incomplete - case.terms,
         variance=case.typical,
         all_thresholds=np.zeros(sum(case.levels) - len(case.levels)),
         kept=np.ones(case.variables, bool),
         all_levels=rest.levels,
-        unit=np.ones(case.variables),
+        unit=np.full(case.variables, NOISE_UNITS["data"] ** -0.5),
         offset=np.zeros((case.terms, case.variables)),
         to_coefficients=np.eye(case.terms),
     )

@@ -12,6 +12,8 @@ from bayesfa import priors
 from bayesfa.model.priors.correlations import LKJ_SHAPE
 from bayesfa.model.priors.noise import ADAPTIVE_SHAPE
 
+NOISE_UNITS = {"working": 1.0, "data": 2.5}
+
 
 def inverse_gamma(rng, shape, rate, size):
     return rate / rng.gamma(shape, size=size)
@@ -99,14 +101,14 @@ FORWARD = {
 
 def noise_variances(model, rng, count, typical):
     """Return the variances and their prior's level. The floors on both are too low to matter here."""
-    prior, level = model.noise_prior, np.ones((count, 1))
-    shape = (count, 1 if model.pooled else len(typical))
+    prior, level = model.noise.prior, np.ones((count, 1))
+    shape = (count, 1 if model.noise.pooled else len(typical))
     if prior is None:
         level = rng.exponential(size=(count, 1))
-        rate = level * (typical.mean() if model.pooled else typical)
+        rate = level * (typical.mean() if model.noise.pooled else typical)
         variances = inverse_gamma(rng, ADAPTIVE_SHAPE, rate, shape)
     elif isinstance(prior, priors.InverseGamma):
-        variances = model.noise_unit * inverse_gamma(rng, prior.shape, prior.rate, shape)
+        variances = NOISE_UNITS[model.noise.unit] * inverse_gamma(rng, prior.shape, prior.rate, shape)
     else:
-        variances = model.noise_unit * rng.normal(0.0, prior.scale, shape) ** 2
+        variances = NOISE_UNITS[model.noise.unit] * rng.normal(0.0, prior.scale, shape) ** 2
     return variances * np.ones(len(typical)), level

@@ -3,7 +3,7 @@ from itertools import permutations
 import numpy as np
 from numpy.testing import assert_array_equal
 
-from bayesfa.posterior.alignment import assign, salient_signs
+from bayesfa.posterior.alignment import assign, column_signs
 
 
 def test_assignment_is_the_best_of_all_permutations():
@@ -13,7 +13,7 @@ def test_assignment_is_the_best_of_all_permutations():
     assert_array_equal(assign(similarity), candidates[best])
 
 
-def test_small_loadings_do_not_decide_the_sign_in_any_units():
+def test_a_factor_points_the_way_of_its_loadings_sum():
     loadings = np.array([[0.05, -0.05, 0], [-0.6, 0.6, 0], [0.8, -0.8, 0]])
     for scale in (1e-6, 1, 1e6):
-        assert_array_equal(salient_signs(scale * loadings), [-1, 1, 1])
+        assert_array_equal(column_signs(scale * loadings), [1, -1, 1])

@@ -16,6 +16,7 @@ import bayesfa as bf
 from bayesfa.report import findings, methods, trust
 from bayesfa.report.citations import WORKS
 from bayesfa.report.page import write_report
+from bayesfa.samplers.saturated import Saturated
 from bayesfa.workflow.estimates import Estimates
 
 
@@ -89,12 +90,14 @@ def test_a_regression_s_findings_give_each_direction(example):
 def test_the_verdict_follows_the_checks(example, page):
     model = example("dense").model
     assert set(statuses(model).values()) == {"pass"}
-    assert "This fit can be trusted" in page("dense")
+    assert "Checked and passed: convergence, number of factors and fit. Not checked: linearity" in page(
+        "dense"
+    )
     assert "Do not rely on this fit" in page("wide")
     assert (
         statuses(altered(model, diagnostics=replace(model.diagnostics_, max_rhat=1.2)))["verdict"] == "fail"
     )
-    doubtful = altered(model, arrays=model.fit_.arrays | {"count_probabilities": np.array([0, 0, 0.4, 0.6])})
+    doubtful = altered(model, count_probabilities=np.array([0, 0, 0.4, 0.6]))
     assert statuses(doubtful)["Number of factors"] == statuses(doubtful)["verdict"] == "caution"
     assert statuses(example("one").model)["Fit"] == "caution"
     assert statuses(example("mixed").model)["Data"] == "caution"
@@ -105,7 +108,7 @@ def test_a_pattern_that_the_factors_miss_is_noticed_without_fit_indices(example)
     model = example("wide").model
     assert statuses(model)["Fit"] == "unchecked"
     assert "Loadings" not in statuses(model)
-    missed = altered(model, arrays={"eigenvalues": 3 * model.fit_.arrays["eigenvalues"]})
+    missed = altered(model, saturated=Saturated(3 * model.fit_.saturated.eigenvalues))
     assert statuses(missed)["Loadings"] == "caution"
 
 
@@ -114,7 +117,7 @@ def test_a_pattern_that_the_factors_miss_is_noticed_without_fit_indices(example)
     [
         (
             "dense",
-            ["N = 400", "oblimin", "4 chains of 500 draws", "seed 0", "most probable number, 3"],
+            ["N = 400", "oblimin", "4 chains of 500 draws", "seed 0", "sampling error, 3"],
             "censored",
         ),
         ("sparse", ["inverse gammas", "LKJ", "fixed at 3"], "rotated"),

@@ -12,7 +12,7 @@ from bayesfa.cli.datafile import DataFile
 from bayesfa.cli.messages import say, warn
 from bayesfa.cli.recipe import Recipe
 from bayesfa.cli.saved import Applied, recipe_of
-from bayesfa.estimators.storage import load
+from bayesfa.estimators.saving import load
 from bayesfa.files.columns import column_kinds
 from bayesfa.files.spelling import listing
 

@@ -1,7 +1,7 @@
 """The commands that fit a model: from a file to a folder of results."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -66,11 +66,9 @@ def run_fit(flags: dict[str, Any]) -> None:
         for hint in advice(first.X, recipe, flags, settings):
             warn(hint)
         (_fit_streamed if data.streamed else _fit_whole)(model, data, recipe, first)
-    record, labels = model.fit_.record, data.first.attrs["labels"]
-    record.labels = {
-        name: labels[name] for name in [*recipe.needed, recipe.target] if name and name in labels
-    }
-    record.origin = asdict(recipe)
+    given = data.first.attrs["labels"]
+    labels = {name: given[name] for name in [*recipe.needed, recipe.target] if name and name in given}
+    model._adopt(replace(model.fit_, record=replace(model.fit_.record, labels=labels, origin=asdict(recipe))))
     _write_results(Applied(model, recipe), None if is_matrix else data, flags)
 
 
@@ -86,9 +84,9 @@ def _estimator(flags: dict[str, Any]) -> Any:
             raise ValueError(
                 f"--rotation {flags['rotation']} lets the factors correlate. Drop --uncorrelated."
             )
-        if settings.form.rotation in OBLIQUE:
+        if settings.presentation.rotation in OBLIQUE:
             model.set_params(rotation="varimax")
-        if settings.correlated:
+        if settings.spec.correlated:
             if "correlated" not in passed:
                 raise ValueError("--uncorrelated with a sparse prior needs --model sparse.")
             model.set_params(correlated=False)

@@ -12,7 +12,7 @@ from typing import TextIO
 import pandas as pd
 
 from bayesfa.atomic import atomic
-from bayesfa.estimators.storage import load
+from bayesfa.estimators.saving import load
 from bayesfa.files.sources import PARQUET, STATISTICAL, WORKBOOKS
 from bayesfa.files.writing import write_csv
 

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from bayesfa.arrays import Floats
+from bayesfa.data.partial import Partial, check_folds, finish, join, reduce_run
 from bayesfa.data.reduction import Reduced
 from bayesfa.data.roles import Roles
 from bayesfa.data.schema import Schema
-from bayesfa.data.tally import Tally, check_folds, finish, join, tally_rows
 
 _FAN_IN = 8
 
@@ -31,8 +31,8 @@ def reduce_dask(X: Any, y: Any, roles: Roles, folds: int = 1) -> tuple[Schema, l
     X = _whole_rows(X)
     blocks = _blocks(X)
     outcomes = [None] * len(blocks) if y is None else _outcome_blocks(y, X)
-    tally = dask.delayed(partial(_tally_block, roles=roles, folds=folds))
-    nodes = [tally(number, *pair) for number, pair in enumerate(zip(blocks, outcomes, strict=True))]
+    run = dask.delayed(partial(_reduce_block, roles=roles, folds=folds))
+    nodes = [run(number, *pair) for number, pair in enumerate(zip(blocks, outcomes, strict=True))]
     while len(nodes) > 1:
         nodes = [
             dask.delayed(_join_blocks)(*nodes[at : at + _FAN_IN]) for at in range(0, len(nodes), _FAN_IN)
@@ -89,17 +89,17 @@ def _outcome_blocks(y: Any, X: Any) -> list[Any]:
     return _blocks(y.rechunk((sizes, *y.shape[1:])))
 
 
-def _tally_block(number: int, X: Any, y: Any, *, roles: Roles, folds: int) -> Tally | None:
+def _reduce_block(number: int, X: Any, y: Any, *, roles: Roles, folds: int) -> Partial | None:
     if len(X) == 0 and (y is None or len(y) == 0):
         return None
     try:
-        return tally_rows(X, y, roles, folds)
+        return reduce_run(X, y, roles, folds)
     except ValueError as error:
         raise ValueError(f"In partition {number} (counting from 0): {error}") from error
 
 
-def _join_blocks(*tallies: Tally | None) -> Tally | None:
-    filled = [tally for tally in tallies if tally is not None]
+def _join_blocks(*runs: Partial | None) -> Partial | None:
+    filled = [run for run in runs if run is not None]
     return join(filled) if filled else None
 
 

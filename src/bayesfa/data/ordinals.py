@@ -90,7 +90,9 @@ def learn_ordinal(source: Source, position: int) -> Ordinal:
     return ordinal
 
 
-def detect_ordinals(source: Source, candidates: Sequence[int], most_levels: int) -> list[Ordinal]:
+def detect_ordinals(
+    source: Source, candidates: Sequence[int], most_levels: int, fewest: int = 2
+) -> list[Ordinal]:
     """Find the booleans, ordered categoricals and whole-number columns with few levels."""
     is_array = isinstance(source.data, np.ndarray)
     ordered = set() if is_array else {j for j, dtype in enumerate(source.data.dtypes) if _is_ordered(dtype)}
@@ -104,7 +106,7 @@ def detect_ordinals(source: Source, candidates: Sequence[int], most_levels: int)
     for position in numeric[few & ~(head % 1 > 0).any(axis=0)].tolist():
         levels = pd.unique(source.number_column(position))
         levels = levels[~np.isnan(levels)]
-        if 2 <= len(levels) <= most_levels and not (levels % 1).any():
+        if fewest <= len(levels) <= most_levels and not (levels % 1).any():
             found.append(learn_ordinal(source, position))
     return found
 

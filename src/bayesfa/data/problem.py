@@ -1,14 +1,21 @@
 """Reduced data in the units and the shape that inference works in."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesfa.arrays import Bools, Floats, Ints
+from bayesfa.data.cells import EXACT, Cells
 from bayesfa.data.filling import fill_in
 from bayesfa.data.reduction import Reduced
-from bayesfa.data.table import Table
+from bayesfa.data.roots import compact
+
+_BLOCK_ROWS = 8192
+_ENOUGH_ROWS = 20_000  # with a given pair of cells
+_RIDGE = 1e-7  # so that a duplicated column leaves something
 
 Units = Literal["each", "common", "given"]
 """Divide each variable by its own standard deviation, all by a common one, or by nothing."""
@@ -23,16 +30,16 @@ class Problem:
     Attributes
     ----------
     data : array of shape (variables, rows)
-        A root of the complete rows' scatter, followed by the rows of `rest` with rough values filled in.
-        If `rest` is empty the design has been projected out, and data @ data.T is the residual scatter.
+        A root of the complete rows' scatter. If `rest` is empty the design has been projected out, and
+        data @ data.T is the residual scatter.
     basis : array of shape (rank, rows)
-        Orthonormal rows that span the design. It has no rows if `rest` is empty.
-    rest : Table
-        The rows with missing, ordinal or censored cells, in working units. Its design is their part of `basis`.
-    freedom : int
+        The root's part of an orthonormal basis for the design. It has no rows if `rest` is empty.
+    rest : Cells
+        The rows with missing, ordinal or censored cells, in working units. Its design is their part of the basis.
+    rough_values : array of shape (rows of `rest`, variables)
+        Their exact values, and a guess within the interval of each other cell.
+    residual_df : int
         The number of rows less the rank of the design.
-    silent : int
-        How many rows the root stands for beyond its own.
     variance : array of shape (variables,)
         A rough residual variance, in working units.
     all_levels, all_thresholds : arrays
@@ -43,9 +50,9 @@ class Problem:
 
     data: Floats
     basis: Floats
-    rest: Table
-    freedom: int
-    silent: int
+    rest: Cells
+    rough_values: NDArray[np.float32]
+    residual_df: int
     variance: Floats
     kept: Bools
     all_levels: Ints
@@ -59,6 +66,23 @@ class Problem:
         return len(self.data)
 
     @property
+    def rank(self) -> int:
+        """The number of terms in each variable's mean that a sampler has to draw."""
+        return len(self.basis)
+
+    @property
+    def rows(self) -> int:
+        """The number of rows that the root and the rest stand for."""
+        return self.residual_df + self.rank
+
+    @property
+    def constant(self) -> Floats:
+        """The coordinates in the basis of a column of ones, if there are ordinal variables and an intercept."""
+        coordinates = self.rest.design.sum(axis=0)
+        spanned = self.rest.levels.any() and np.allclose(self.rest.design @ coordinates, 1.0, rtol=1e-6)
+        return np.asarray(coordinates * spanned)
+
+    @property
     def latent(self) -> bool:
         """Whether any cell is missing, ordinal or censored."""
         return len(self.rest) > 0
@@ -68,14 +92,49 @@ class Problem:
         """Which of all the thresholds belong to variables that take part."""
         return np.repeat(self.kept, np.maximum(self.all_levels - 1, 0))
 
+    @cached_property
     def filled_in(self) -> "Problem":
-        """Return the complete problem that takes the rough values as observed: cheap, and fit for a start."""
+        """The complete problem that takes the rough values as observed: cheap, and fit for a start."""
         if not self.latent:
             return self
-        data = _project_out(self.data, self.basis)
-        rest = replace(self.rest.take(slice(0)), levels=np.zeros_like(self.rest.levels))
-        silent = self.freedom - data.shape[1]
-        return replace(self, data=data, basis=np.zeros((0, data.shape[1])), rest=rest, silent=silent)
+        root = np.vstack([self.basis, self.data]).T
+        for first in range(0, len(self.rest), _BLOCK_ROWS):
+            block = slice(first, first + _BLOCK_ROWS)
+            root = compact(np.vstack([root, np.hstack([self.rest.design[block], self.rough_values[block]])]))
+        return self._complete(root.T[self.rank :], root.T[: self.rank])
+
+    @cached_property
+    def unexplained_shares(self) -> Floats | None:
+        """The share of each variable's variance that all the others leave, or None if rows are too few."""
+        if self.residual_df < 2 * self.variables:
+            return None
+        data = self.filled_in.data / np.linalg.norm(self.filled_in.data, axis=1, keepdims=True)
+        shares = 1.0 / np.linalg.inv(data @ data.T + _RIDGE * np.eye(len(data))).diagonal()
+        return np.asarray(np.minimum(shares * self.residual_df / (self.residual_df - len(data) + 1), 1.0))
+
+    def subsample(self, units: Units) -> "Problem":
+        """Return the problem in other units, cut to a fixed random sample of its rows if it has plenty."""
+        seen = np.maximum(self.rows - self.rest.missing.sum(axis=0), 1) / self.rows
+        share = max(_ENOUGH_ROWS / np.quantile(seen, 0.25) ** 2, 20 * self.variables) / self.rows
+        if share * len(self.rest) > len(self.rest) - _ENOUGH_ROWS:
+            if units == "given" or np.allclose(
+                self.variance if units == "each" else self.variance.mean(), 1.0
+            ):
+                return self
+            share = 1.0
+        rest = self.rest.take(np.random.default_rng(0).random(len(self.rest)) < share)
+        # Complete rows must lose weight alike, or cells that are missing at random would bias the sample.
+        root, ones = np.sqrt(share) * np.vstack([self.basis, self.data]).T, np.ones(self.variables)
+        count = max(round((self.rows - len(self.rest)) * share), len(root))
+        return prepare(Reduced(root, count, rest, -ones, ones), units)
+
+    def _complete(self, data: Floats, basis: Floats) -> "Problem":
+        data, variables = _project_out(data, basis), len(data)
+        rest = Cells(
+            self.rest.codes[:0], np.zeros((0, variables)), np.zeros((0, 0)), np.zeros(variables, np.intp)
+        )
+        basis = np.zeros((0, data.shape[1]))
+        return replace(self, data=data, basis=basis, rest=rest, rough_values=self.rough_values[:0])
 
 
 def prepare(reduced: Reduced, units: Units, keep_rows: bool = False) -> Problem:
@@ -84,40 +143,33 @@ def prepare(reduced: Reduced, units: Units, keep_rows: bool = False) -> Problem:
     With `keep_rows`, the rows of `reduced.rest` stay explicit even if they turn out to be complete.
     """
     rest, terms, collapsed = reduced.rest, reduced.rest.design.shape[1], len(reduced.root)
-    design = np.vstack([reduced.root[:, :terms], rest.design])
-    basis, to_coefficients = _orthonormalize(design)
+    basis, to_coefficients = _orthonormalize(np.vstack([reduced.root[:, :terms], rest.design]))
     rows = reduced.count + len(rest)
-    freedom = rows - len(basis)
-    if freedom < 1:
+    residual_df = rows - len(basis)
+    if residual_df < 1:
         raise ValueError(f"Too few rows: {rows} sample(s) with data, for a mean with {len(basis)} term(s).")
-
-    data = np.concatenate([reduced.root[:, terms:].T, rest.values.T], axis=1)
-    coordinates, variance, thresholds = fill_in(data, basis, rest, freedom)
+    data = np.empty((len(rest.levels), collapsed + len(rest)))
+    data[:, :collapsed], data[rest.levels == 0, collapsed:] = reduced.root[:, terms:].T, rest.values.T
+    coordinates, variance, thresholds = fill_in(data, basis, rest, residual_df)
     # Rounding leaves a variable that the design explains entirely with a tiny variance, not none.
-    kept = (reduced.high > reduced.low) & (variance * freedom > 1e-26 * np.square(coordinates).sum(axis=1))
+    kept = (reduced.high > reduced.low) & (
+        variance * residual_df > 1e-26 * np.square(coordinates).sum(axis=1)
+    )
     if not kept.any():
         raise ValueError("No column varies: each is constant or wholly missing.")
-    ordinal = rest.levels[kept] > 0
-    data, variance = np.ascontiguousarray(data if kept.all() else data[kept]), variance[kept]
-    unit = {"each": np.sqrt(variance), "common": np.sqrt(variance.mean()), "given": 1.0}[units]
-    unit = np.where(ordinal, 1.0, unit)
-    data /= unit[:, None]
 
-    hidden = np.isnan(rest.values[:, kept])
-    side = None if rest.side is None else rest.side[:, kept]
-    fitted = basis[:, collapsed:].T @ coordinates[kept].T
-    values = np.where(ordinal, rest.values[:, kept], (rest.values[:, kept] - fitted) / unit)
-    explicit = Table(values, basis[:, collapsed:].T, rest.levels[kept], side)
-    if not ((keep_rows and len(rest)) or hidden.any() or ordinal.any() or (side is not None and side.any())):
-        explicit = explicit.take(slice(0))
-        data = _project_out(data, basis)
-        basis = np.zeros((0, data.shape[1]))
-    return Problem(
-        data=data,
-        basis=basis,
-        rest=explicit,
-        freedom=freedom,
-        silent=freedom + len(basis) - data.shape[1],
+    data, variance, cells = data if kept.all() else data[kept], variance[kept], rest.select(kept)
+    unit = {"each": np.sqrt(variance), "common": np.sqrt(variance.mean()), "given": 1.0}[units]
+    unit, continuous = np.where(cells.levels > 0, 1.0, unit), cells.levels == 0
+    data /= unit[:, None]
+    design = np.ascontiguousarray(basis[:, collapsed:].T)
+    values = (cells.values - design @ coordinates[kept][continuous].T) / unit[continuous]
+    problem = Problem(
+        data=np.ascontiguousarray(data[:, :collapsed]),
+        basis=np.ascontiguousarray(basis[:, :collapsed]),
+        rest=replace(cells, values=values, design=design),
+        rough_values=data[:, collapsed:].T.astype(np.float32),
+        residual_df=residual_df,
         variance=variance / unit**2,
         kept=kept,
         all_levels=rest.levels,
@@ -126,6 +178,8 @@ def prepare(reduced: Reduced, units: Units, keep_rows: bool = False) -> Problem:
         offset=to_coefficients @ coordinates.T,
         to_coefficients=to_coefficients,
     )
+    explicit = (keep_rows and len(rest)) or (cells.codes != EXACT).any()
+    return problem if explicit else problem._complete(data, basis)
 
 
 def _orthonormalize(design: Floats) -> tuple[Floats, Floats]:

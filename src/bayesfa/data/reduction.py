@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayesfa.arrays import Bools, Floats
+from bayesfa.data.cells import EXACT, Cells
 from bayesfa.data.moments import covariance_root, read_covariance, read_mean
 from bayesfa.data.roles import Roles, assign_roles, find_column
 from bayesfa.data.roots import compact, tall_root
@@ -21,7 +22,7 @@ _BLOCK_ROWS = 256
 
 @dataclass(frozen=True)
 class Reduced:
-    """A table in the least space that loses nothing. An absent (wholly missing) variable holds zeros.
+    """A table in the least space that loses nothing. An absent (wholly missing) continuous variable holds zeros.
 
     Attributes
     ----------
@@ -29,17 +30,20 @@ class Reduced:
         R such that R'R = A'A, where A = [design, values] over the complete, uncensored, continuous rows.
     count : int
         The number of those rows.
-    rest : Table
+    rest : Cells
         The other rows, less any that are wholly missing.
     low, high : arrays of shape (variables,)
         The range of each variable over all rows, or NaN if it was never observed.
+    empty : int
+        The number of wholly missing rows.
     """
 
     root: Floats
     count: int
-    rest: Table
+    rest: Cells
     low: Floats
     high: Floats
+    empty: int = 0
 
 
 def reduce_table(table: Table, absent: Bools | None = None) -> Reduced:
@@ -47,11 +51,9 @@ def reduce_table(table: Table, absent: Bools | None = None) -> Reduced:
     absent = absent_variables(table) if absent is None else absent
     low, high, complete, empty = _survey(table, absent)
     others = ~(complete | empty)
-    rest = table if others.all() else table.take(others)
-    values = np.where(absent, 0.0, rest.values) if absent.any() else rest.values
-    side = None if rest.side is None else np.where(absent, np.int8(0), rest.side)
-    rest = Table(values, rest.design, rest.levels, side if side is not None and side.any() else None)
-    return Reduced(_root(table, complete, absent), int(complete.sum()), rest, low, high)
+    rest = Cells.from_table(table if others.all() else table.take(others))
+    rest.codes[:, absent & (table.levels == 0)], rest.values[:, absent[table.levels == 0]] = EXACT, 0.0
+    return Reduced(_root(table, complete, absent), int(complete.sum()), rest, low, high, int(empty.sum()))
 
 
 def absent_variables(table: Table) -> Bools:
@@ -70,10 +72,17 @@ def merge(parts: Sequence[Reduced]) -> Reduced:
     high = np.fmax.reduce([part.high for part in parts])
     for part in parts:
         unseen = np.isnan(part.low) & ~np.isnan(low)
-        if unseen.any() and (part.count or not np.isnan(part.rest.values[:, unseen]).all()):
+        if unseen.any() and (part.count or not part.rest.missing[:, unseen].all()):
             raise ValueError("A variable is absent from only some parts. Reduce them with one `absent` mask.")
     root = compact(np.vstack([part.root for part in parts]))
-    return Reduced(root, sum(part.count for part in parts), _stack([part.rest for part in parts]), low, high)
+    return Reduced(
+        root,
+        sum(part.count for part in parts),
+        Cells.stack([part.rest for part in parts]),
+        low,
+        high,
+        sum(part.empty for part in parts),
+    )
 
 
 def reduce_covariance(
@@ -93,7 +102,9 @@ def reduce_covariance(
     rows = np.vstack([np.sqrt(n_samples) * means, covariance_root(covariance, n_samples)])
     intercept = np.sqrt(n_samples) * np.eye(len(rows), int(schema.center))
     root = compact(np.hstack([intercept, rows[:, covariates + variables]]))
-    rest = Table(np.empty((0, len(variables))), np.empty((0, len(schema.terms))), schema.levels)
+    rest = Cells.from_table(
+        Table(np.empty((0, len(variables))), np.empty((0, len(schema.terms))), schema.levels)
+    )
     # The true range is unknown. This one tells constant variables from others, which is its purpose.
     spread = np.sqrt(covariance.diagonal())
     if schema.outcome is not None and spread[variables[-1]] == 0:
@@ -169,11 +180,3 @@ def _root(table: Table, complete: Bools, absent: Bools) -> Floats:
             yield block
 
     return tall_root(shifted, origin)
-
-
-def _stack(tables: Sequence[Table]) -> Table:
-    side = None
-    if any(table.side is not None for table in tables):
-        side = np.vstack([np.zeros(t.values.shape, np.int8) if t.side is None else t.side for t in tables])
-    values, design = np.vstack([t.values for t in tables]), np.vstack([t.design for t in tables])
-    return Table(values, design, tables[0].levels, side)

@@ -1,15 +1,16 @@
 """One pass over chunks of rows, for data larger than memory."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from bayesfa.data.partial import Partial, check_alike, check_folds, finish, join, reduce_run
 from bayesfa.data.reduction import Reduced
 from bayesfa.data.roles import Roles
 from bayesfa.data.schema import Schema
 from bayesfa.data.source import Source, as_source, listing
-from bayesfa.data.tally import Tally, check_alike, check_folds, finish, join, tally_rows
 
 # Joining copies the rows that are kept, so it waits for a few chunks.
 _BATCH = 32
@@ -23,7 +24,7 @@ def reduce_chunks(
     check_folds(folds)
     if len(getattr(chunks, "shape", ())) in (1, 2):
         raise ValueError("Expected an iterable of chunks, but got a single table. Pass it to `fit` instead.")
-    pending: list[Tally] = []
+    pending: list[Partial] = []
     for number, chunk in enumerate(chunks):
         try:
             X, y = _split(chunk, outcome)
@@ -32,17 +33,19 @@ def reduce_chunks(
             source = as_source(X)
             if pending:
                 _check_columns(source, pending[0].schema)
-            pending.append(tally_rows(source, y, roles, folds))
+            pending.append(reduce_run(source, y, roles, folds))
             check_alike(pending[0].schema, pending[-1].schema)
         except ValueError as error:
             raise ValueError(f"In chunk {number} (counting from 0): {error}") from error
         if len(pending) > _BATCH or _is_bulky(pending):
             pending = [join(pending)]
+        if roles.detects_ordinal and not pending[0].schema.ordinal_codings:
+            roles = replace(roles, ordinal=None)  # later chunks can't bring any back
     return finish(join(pending) if pending else None)
 
 
-def _is_bulky(pending: list[Tally]) -> bool:
-    cells = (tally.kept_cells + sum(fold.root.size for fold in tally.folds) for tally in pending[1:])
+def _is_bulky(pending: list[Partial]) -> bool:
+    cells = (run.kept_cells + sum(fold.root.size for fold in run.folds) for run in pending[1:])
     return sum(cells) > _BATCH_CELLS
 
 

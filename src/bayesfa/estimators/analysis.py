@@ -12,6 +12,7 @@ from bayesfa.estimators.base import FactorModel
 from bayesfa.estimators.settings import Limits, Preset
 from bayesfa.model.priors import NMIG, NoisePrior, Prior
 from bayesfa.samplers.method import Method
+from bayesfa.workflow.request import Data
 from bayesfa.workflow.size_limits import check_shape
 
 
@@ -40,7 +41,7 @@ class FactorAnalysis(FactorModel):
         Adjusted for: they enter every variable's mean. Columns are given by name or position.
     ordinal : list of columns, "all", "auto" or None
         Modelled as ordered categories. "auto" takes booleans, ordered categoricals, and whole numbers with at
-        most four levels.
+        most seven levels; four for NUTS and ADVI, which refuse them.
     lower_limits, upper_limits : mapping, optional
         From a column to its detection limit, or to the name of a column of limits. A value at or beyond its
         limit is censored there.
@@ -50,6 +51,8 @@ class FactorAnalysis(FactorModel):
     chains : int
     warmup, draws, thin : int, optional
         `draws` counts the kept draws of each chain. Without it the run goes on until it has converged.
+    solution : 1 or 2
+        Where a fit reports a rival solution, 2 with the same `random_state` gives that one.
     n_jobs : int, optional
         Threads; by default every core, or one inside a joblib worker. It has no effect on the draws.
     random_state : int or numpy generator, optional
@@ -88,6 +91,7 @@ class FactorAnalysis(FactorModel):
         warmup: int | None = None,
         draws: int | None = None,
         thin: int | None = None,
+        solution: int = 1,
         n_jobs: int | None = None,
         random_state: Any = None,
         progress: bool | str = "auto",
@@ -99,28 +103,30 @@ class FactorAnalysis(FactorModel):
 
         A Dask collection is reduced where it lives.
         """
-        settings, roles = self._settings()
+        request, roles = self._settings(streamed=is_dask(X))
         if is_dask(X):
             schema, (reduced,) = reduce_dask(X, None, roles)
-            return self._fit_reduced(settings, schema, reduced, "chunks")
+            return self._fit_data(Data(schema, (reduced,), "chunks"), request)
         schema = learn_schema(X, roles)
-        check_shape(len(schema.levels), settings, regression=False)
+        check_shape(schema, request)
         table = schema.encode(X)
-        return self._fit_reduced(settings, schema, reduce_table(table), "rows", table=table)._label(X)
+        data = Data(
+            schema, (reduce_table(table),), "rows", table=table if request.method.wants_rows else None
+        )
+        del table  # which is several times the size of ordinal cells
+        return self._fit_data(data, request, X)
 
     def fit_covariance(self, matrix: Any, n_samples: int, mean: Any = None) -> Self:
         """Fit a covariance or correlation matrix of `n_samples` rows. Scoring rows later needs their `mean`."""
-        settings, roles = self._settings()
+        request, roles = self._settings()
         schema, reduced = reduce_covariance(matrix, n_samples, mean, roles)
-        return self._fit_reduced(settings, schema, reduced, "covariance", has_mean=mean is not None)._label(
-            matrix
-        )
+        return self._fit_data(Data(schema, (reduced,), "covariance", mean is not None), request, matrix)
 
     def fit_chunks(self, chunks: Iterable[Any]) -> Self:
         """Fit data larger than memory, in one pass over frames or arrays with the same columns."""
-        settings, roles = self._settings()
+        request, roles = self._settings(streamed=True)
         schema, (reduced,) = reduce_chunks(chunks, roles, outcome=False)
-        return self._fit_reduced(settings, schema, reduced, "chunks")
+        return self._fit_data(Data(schema, (reduced,), "chunks"), request)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the rows' average log posterior predictive density."""
@@ -172,6 +178,7 @@ class SparseFactorAnalysis(FactorAnalysis):
         warmup: int | None = None,
         draws: int | None = None,
         thin: int | None = None,
+        solution: int = 1,
         n_jobs: int | None = None,
         random_state: Any = None,
         progress: bool | str = "auto",
@@ -216,6 +223,7 @@ class ProbabilisticPCA(FactorAnalysis):
         warmup: int | None = None,
         draws: int | None = None,
         thin: int | None = None,
+        solution: int = 1,
         n_jobs: int | None = None,
         random_state: Any = None,
         progress: bool | str = "auto",

@@ -1,19 +1,21 @@
 """What a fitted regression says about its outcome."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
 from bayesfa.arrays import Floats
 from bayesfa.data.distributed import is_dask, map_rows
 from bayesfa.data.table import Table
-from bayesfa.estimators.results import posterior_mean
-from bayesfa.estimators.rows import RowMethods
+from bayesfa.estimators.results import required
+from bayesfa.estimators.row_methods import RowMethods
 from bayesfa.model import rows
 from bayesfa.model.parameters import Parameters
-from bayesfa.posterior.posterior import flatten
+from bayesfa.posterior.posterior import flatten, posterior_mean
+from bayesfa.wording import check_probability
+from bayesfa.workflow.targeting.selection import Tuning
 
 JOINT_EFFECT = "all predictors, +IQR"
 
@@ -47,15 +49,16 @@ class Predictions(RowMethods):
     @property
     def outcome_variance_(self) -> float:
         """The outcome's noise variance as it was given or chosen, or else its mean; a share if `scale` is on."""
-        run = self.fit_.record.run
-        return float(run.get("outcome_variance") or self.fit_.outcome_variances.mean())
+        return float(self._tuning.variance or self.fit_.outcome_variances.mean())
 
     @property
     def cv_results_(self) -> pd.DataFrame:
         """At each grid value: the held-out mean squared error, its standard error, and its weight in the fit."""
-        needs = 'outcome_variance="average" or "cv"'
-        names = ("outcome_variance", "mse", "mse_se", "weight")
-        return pd.DataFrame({name: self._array(f"cv_{name}", needs) for name in names})
+        tuning = self._tuning
+        grid = required(tuning.grid, 'outcome_variance="average" or "cv"')
+        return pd.DataFrame(
+            {"outcome_variance": grid, "mse": tuning.mse, "mse_se": tuning.mse_se, "weight": tuning.weights}
+        )
 
     def effects(self, ci_prob: float = 0.95) -> pd.DataFrame:
         """Return the mean, sd and equal-tailed interval of each predictor's and covariate's coefficient.
@@ -64,7 +67,7 @@ class Predictions(RowMethods):
         """
         fit, tails = self.fit_, _tails(ci_prob)
         slopes, first = flatten(fit.equation.slopes), int(fit.schema.center)
-        joint = slopes @ fit.arrays["interquartile_ranges"]
+        joint = slopes @ required(fit.interquartile_ranges, "an outcome")
         draws = np.column_stack([slopes, flatten(fit.equation.offsets)[:, first:], joint])
         lower, upper = np.quantile(draws, tails, axis=0)
         return pd.DataFrame(
@@ -108,25 +111,28 @@ class Predictions(RowMethods):
 
     def _spread(self, X: Any, measure: Any) -> Floats:
         """Apply a measure to each row's predictive distribution, centred and calibrated."""
-        stretch, extra = np.sqrt(self._calibration), self._extra_variance(self.fit_.row_parameters)
+        stretch, extra = (
+            np.sqrt(self._tuning.calibration or 1.0),
+            self._extra_variance(self.fit_.row_parameters),
+        )
         return self._by_block(
             self._encode(X),
             lambda mean, variance: measure(stretch * (mean - mean.mean(axis=0)), variance + extra),
         )
 
     @property
-    def _calibration(self) -> float:
-        return float(self.fit_.record.run.get("calibration", 1.0))
+    def _tuning(self) -> Tuning:
+        return required(self.fit_.tuning, "an outcome")
 
     def _extra_variance(self, draws: Parameters) -> Floats:
         """Return what brings each draw's residual variance to the calibrated one, if there were folds.
 
         Draws from different grid values differ in it for no reason in the data. What latent predictors add is kept.
         """
-        if "calibration" not in self.fit_.record.run:
+        if self._tuning.calibration is None:
             return np.zeros(1)
         residual = rows.regression(draws)[2][:, None]
-        return np.asarray(self._calibration * residual.mean() - residual)
+        return np.asarray(self._tuning.calibration * residual.mean() - residual)
 
     def _by_block(self, table: Table, use: Any) -> Floats:
         """Summarize the outcome's mean and variance under each draw, for a bounded number of rows at a time."""
@@ -135,17 +141,26 @@ class Predictions(RowMethods):
         blocks = (table.take(slice(first, first + size)) for first in range(0, max(len(table), 1), size))
         return np.concatenate([use(*rows.outcome_moments(parameters, own, self._threads)) for own in blocks])
 
-    def _loo_logs(self, draws: Parameters, table: Table) -> Floats:
+    def _scored_rows(self, table: Table) -> Table:
+        if self._tuning.calibration is not None:
+            raise ValueError(
+                "A cross-validated fit chose its outcome variance from these rows, and scales its predictions' "
+                "spread afterwards, so its draws' likelihood doesn't describe its predictions. Its held-out errors "
+                'are in cv_results_. For leave-one-out, set outcome_variance to "sampled" or a number.'
+            )
+        return table.take(~np.isnan(table.values[:, -1]))
+
+    def _log_likelihood(self, draws: Parameters, table: Table) -> Floats:
         """Return the log likelihood of each outcome given its row's predictors."""
-        table = table.take(~np.isnan(table.values[:, -1]))
         mean, variance = rows.outcome_moments(draws, table, self._threads)
-        variance += self._extra_variance(draws)
         return np.asarray(
             -0.5 * (np.log(2.0 * np.pi * variance) + (table.values[:, -1] - mean) ** 2 / variance)
         )
 
+    def _replicates(self, draws: Parameters, table: Table, rng: Generator) -> tuple[Floats, Floats]:
+        mean, variance = rows.outcome_moments(draws, table, self._threads)
+        return table.values[:, -1], mean + np.sqrt(variance) * rng.standard_normal(mean.shape)
+
 
 def _tails(ci_prob: Any) -> list[float]:
-    if not isinstance(ci_prob, Real) or not 0.0 < float(ci_prob) < 1.0:
-        raise ValueError(f"ci_prob must be a number between 0 and 1, not {ci_prob!r}.")
-    return [0.5 - 0.5 * float(ci_prob), 0.5 + 0.5 * float(ci_prob)]
+    return [0.5 + side * check_probability(ci_prob) for side in (-0.5, 0.5)]

@@ -6,7 +6,6 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 
 from bayesfa.arrays import Floats
@@ -18,18 +17,13 @@ from bayesfa.data.streaming import reduce_chunks
 from bayesfa.data.table import Table
 from bayesfa.estimators.base import FactorModel
 from bayesfa.estimators.prediction import Predictions
-from bayesfa.estimators.results import posterior_mean
-from bayesfa.estimators.settings import Limits, Preset, Settings, check_count
+from bayesfa.estimators.settings import Limits, Preset, check_count
 from bayesfa.model.priors import NoisePrior, Prior
-from bayesfa.posterior.diagnostics import Watched, diagnose, watch
-from bayesfa.posterior.equation import implied_equation
-from bayesfa.posterior.posterior import Posterior
 from bayesfa.samplers.gibbs.driver import Gibbs
-from bayesfa.samplers.method import Job, Method
-from bayesfa.workflow.fit import Fit
-from bayesfa.workflow.size_limits import MOST_FACTORS, check_memory, check_shape
+from bayesfa.samplers.method import Method
+from bayesfa.workflow.request import Data, Request, Targeting
+from bayesfa.workflow.size_limits import check_shape
 from bayesfa.workflow.targeting import folds
-from bayesfa.workflow.targeting.target import Target
 
 MOST_GRID_VALUES = 1000
 
@@ -38,8 +32,8 @@ class FactorRegression(RegressorMixin, Predictions, FactorModel):  # type: ignor
     """Regression through a factor model of the predictors and the outcome together.
 
     Holding the outcome's noise variance low makes the factors attend to the outcome (TEB-FAR; Palmer and Dunson
-    2025). Besides the parameters below it takes those of `FactorAnalysis`. The default prior is "mgp", and the
-    default rotation varimax.
+    2025). Besides the parameters below it takes those of `FactorAnalysis`. The default prior is "mgp", the
+    default rotation varimax, and `ordinal="auto"` takes whole numbers with at most four levels.
 
     Parameters
     ----------
@@ -64,7 +58,7 @@ class FactorRegression(RegressorMixin, Predictions, FactorModel):  # type: ignor
     True
     """
 
-    _preset = Preset(rotation="varimax", prior="mgp")
+    _preset = Preset(rotation="varimax", prior="mgp", likert=False)
     outcome_variance: float | str
     cv: Any
     grid: Any
@@ -93,6 +87,7 @@ class FactorRegression(RegressorMixin, Predictions, FactorModel):  # type: ignor
         warmup: int | None = None,
         draws: int | None = None,
         thin: int | None = None,
+        solution: int = 1,
         n_jobs: int | None = None,
         random_state: Any = None,
         progress: bool | str = "auto",
@@ -104,42 +99,38 @@ class FactorRegression(RegressorMixin, Predictions, FactorModel):  # type: ignor
 
         `groups` goes to the splitter in `cv`. Dask collections are reduced where they live.
         """
-        settings, roles = self._settings()
+        request, roles = self._settings(streamed=is_dask(X))
         if y is None:
             raise ValueError("FactorRegression requires y to be passed, but the target y is None.")
         if groups is not None and not hasattr(self.cv, "split"):
             raise ValueError("groups needs a splitter that uses them, such as cv=GroupKFold(10).")
         if is_dask(X):
-            return self._fit_parts(settings, *reduce_dask(X, y, roles, self._streamed_folds()))
+            return self._fit_parts(request, *reduce_dask(X, y, roles, self._streamed_folds()))
         schema = learn_schema(X, roles, y)
-        check_shape(len(schema.levels), settings, regression=True)
+        check_shape(schema, request)
         table = schema.encode(X, y)
         splits = self._split(table, X, y, groups) if self._is_tuned else []
-        return self._fit_targeted(settings, schema, reduce_table(table), splits, "rows", table=table)._label(
-            X
-        )
+        return self._fit_data(Data(schema, (reduce_table(table),), "rows", True, table, splits), request, X)
 
     def fit_covariance(self, matrix: Any, n_samples: int, mean: Any = None, outcome: str | int = -1) -> Self:
         """Fit the covariance matrix of the predictors and the `outcome`. Predicting rows needs their `mean`.
 
         A matrix has no rows to hold out, so `outcome_variance` must be "sampled" or a number.
         """
-        settings, roles = self._settings()
+        request, roles = self._settings()
         if self._is_tuned:
             raise ValueError(
                 f"outcome_variance={self.outcome_variance!r} needs rows to cross-validate. For a covariance "
                 'matrix, set outcome_variance to "sampled" or a number.'
             )
         schema, reduced = reduce_covariance(matrix, n_samples, mean, roles, outcome)
-        return self._fit_targeted(settings, schema, reduced, [], "covariance", mean is not None)._label(
-            matrix
-        )
+        return self._fit_data(Data(schema, (reduced,), "covariance", mean is not None), request, matrix)
 
     def fit_chunks(self, chunks: Iterable[Any]) -> Self:
         """Fit data larger than memory, in one pass over pairs (X, y)."""
-        settings, roles = self._settings()
+        request, roles = self._settings(streamed=True)
         schema, parts = reduce_chunks(chunks, roles, outcome=True, folds=self._streamed_folds())
-        return self._fit_parts(settings, schema, parts)
+        return self._fit_parts(request, schema, parts)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the R^2 of the predictions, over the rows whose outcome is known."""
@@ -160,18 +151,16 @@ class FactorRegression(RegressorMixin, Predictions, FactorModel):  # type: ignor
     def _is_tuned(self) -> bool:
         return self._kind in ("average", "cv")
 
-    def _settings(self) -> tuple[Settings, Roles]:
-        settings, roles = super()._settings()
-        self._variances()
-        if self._kind == "average" and not isinstance(settings.method, Gibbs):
+    def _settings(self, streamed: bool = False) -> tuple[Request, Roles]:
+        request, roles = super()._settings(streamed)
+        request = replace(request, targeting=Targeting(self._kind, self._variances()))
+        if self._kind == "average" and not isinstance(request.method, Gibbs):
             raise ValueError(
                 'outcome_variance="average" needs method="gibbs". Use "cv", "sampled" or a number.'
             )
-        if self._kind != "sampled":
-            settings.method.check(replace(settings.model(settings.n_factors or 1), outcome_variance=1.0))
         if self._is_tuned and isinstance(self.cv, Real):
             check_count("cv", self.cv, 2)
-        return settings, roles
+        return request, roles
 
     def _variances(self) -> Floats | None:
         """Return the fixed variance or the user's grid, checked."""
@@ -203,56 +192,6 @@ class FactorRegression(RegressorMixin, Predictions, FactorModel):  # type: ignor
             raise ValueError(f"For streamed data cv must be a number of folds, not {self.cv!r}.")
         return int(self.cv) if self._is_tuned else 1
 
-    def _fit_parts(self, settings: Settings, schema: Schema, parts: list[Reduced]) -> Self:
+    def _fit_parts(self, request: Request, schema: Schema, parts: list[Reduced]) -> Self:
         splits = folds.from_parts(parts) if self._is_tuned else []
-        return self._fit_targeted(settings, schema, merge(parts), splits, "chunks")
-
-    def _fit_targeted(
-        self,
-        settings: Settings,
-        schema: Schema,
-        reduced: Reduced,
-        splits: list[folds.Fold],
-        source: str,
-        has_mean: bool = True,
-        table: Table | None = None,
-    ) -> Self:
-        def check_size(job: Job) -> None:
-            check_memory(job.problem, job.model.n_factors, settings)
-
-        most = min(settings.max_factors or MOST_FACTORS, MOST_FACTORS) if settings.n_factors is None else None
-        relative = settings.form.standardized
-        how = (settings.units, schema.center, settings.method, most, settings.model, check_size)
-        target = Target(self._kind, self._variances(), relative, splits, *how)
-        self._fit_reduced(settings, schema, reduced, source, has_mean, table, target.start)
-        self._fit.arrays["interquartile_ranges"] = _interquartile_ranges(self._fit, reduced, table)
-        if not self._fit.diagnostics.converged and self._fit.diagnostics.listed:
-            slopes = watch("coef", self._fit.equation.slopes, schema.variables)
-            if diagnose([slopes], self._fit.diagnostics.failures).converged:
-                self._fit.record.notes.append("The coefficients, which give the predictions, did converge.")
-        return self
-
-    def _watch(self, posterior: Posterior, settings: Settings, schema: Schema) -> list[Watched]:
-        slopes = implied_equation(posterior).slopes
-        return [*super()._watch(posterior, settings, schema), watch("coef", slopes, schema.variables)]
-
-
-def _interquartile_ranges(fit: Fit, reduced: Reduced, table: Table | None) -> Floats:
-    """Return the predictors' own, or the fitted normal's where rows are not at hand or don't show the quartiles."""
-    features, terms = fit.features, len(fit.schema.terms)
-    design = np.vstack([reduced.root[:, :terms], reduced.rest.design])
-    centre = np.array(fit.record.design_mean)
-    covariance = design.T @ design / fit.record.n_samples - np.outer(centre, centre)
-    effects = posterior_mean(features.coefficients)
-    variance = posterior_mean((features.communalities + features.uniquenesses) * features.scale**2)
-    ranges = (
-        2.0
-        * ndtri(0.75)
-        * np.sqrt(variance + np.maximum(np.sum(effects * (covariance @ effects), axis=0), 0))
-    )
-    if table is not None:
-        for j in np.flatnonzero(features.fitted & (table.levels[:-1] == 0)):
-            seen = ~np.isnan(table.values[:, j])
-            if table.side is None or np.mean(table.side[seen, j] != 0) < 0.25:
-                ranges[j] = np.ptp(np.quantile(table.values[seen, j], [0.25, 0.75]))
-    return np.asarray(ranges)
+        return self._fit_data(Data(schema, (merge(parts),), "chunks", folds=splits), request)

@@ -1,7 +1,7 @@
 """The attributes of a fitted estimator, worked out from its draws on request."""
 
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,19 +10,18 @@ from sklearn.exceptions import NotFittedError
 
 from bayesfa.arrays import Floats
 from bayesfa.model.rows.model import whiten
-from bayesfa.posterior import indices
 from bayesfa.posterior.diagnostics import Diagnostics
+from bayesfa.posterior.posterior import posterior_mean
+from bayesfa.wording import check_probability
+from bayesfa.workflow import assessment
 from bayesfa.workflow.fit import Fit, factor_names
 
 if TYPE_CHECKING:
     from bayesfa.report.summary import Summary
 
+Result = TypeVar("Result")
+
 _MOST_COVARIANCE = 20_000  # variables; that square takes 3.2 GB
-
-
-def posterior_mean(draws: Any) -> Floats:
-    """Average over the chains and the draws."""
-    return np.asarray(draws.mean(axis=(0, 1), dtype=float))
 
 
 class Results:
@@ -43,7 +42,9 @@ class Results:
     @property
     def idata_(self) -> Any:
         """An `xarray.DataTree` of the draws, which ArviZ takes as it is."""
-        return self.fit_.idata
+        from bayesfa.workflow.datatree import to_datatree
+
+        return to_datatree(self.fit_)
 
     @property
     def diagnostics_(self) -> Diagnostics:
@@ -57,14 +58,18 @@ class Results:
 
     @property
     def n_components_probabilities_(self) -> pd.Series:
-        """The posterior of the number of factors, if it was inferred."""
-        chances = self._array("count_probabilities", 'n_components="auto"')
+        """The selection probability of each number of factors, if the number was inferred.
+
+        It is how often the rule chooses that number when what it looks at is redrawn with its sampling error, and
+        is not a posterior.
+        """
+        chances = required(self.fit_.count_probabilities, 'n_components="auto"')
         return pd.Series(chances, pd.RangeIndex(len(chances), name="n_components"), name="probability")
 
     @property
     def elbo_(self) -> Floats:
         """The history of the evidence lower bound, if the method was ADVI."""
-        return self._array("elbo", 'method="advi"')
+        return required(self.fit_.run.elbo, 'method="advi"')
 
     @property
     def loadings_(self) -> pd.DataFrame:
@@ -159,36 +164,16 @@ class Results:
         result[fitted] = np.linalg.inv(result[fitted])
         return result
 
-    def fit_indices(self) -> pd.DataFrame:
-        """Return SRMR, RMSEA, CFI and TLI with 95% intervals, the KMO measure and Bartlett's test."""
-        fit = self.fit_
-        if "sample_correlation" not in fit.arrays:
-            raise ValueError("Fit indices need more rows than variables, and at most 1,000 variables.")
-        draws = fit.posterior.spaced(min(1000, max(10**10 // fit.posterior.loadings.shape[2] ** 3, 100)))
-        loadings = whiten(draws).loadings
-        variance = np.square(loadings).sum(axis=2) + draws.noise
-        # Dividing by the average, not each draw's own, keeps the variances' part of the posterior's spread.
-        spread = np.sqrt(np.where(fit.posterior.fitted, variance.mean(axis=0), 1.0))
-        rows = fit.record.n_samples - len(fit.schema.terms) + 1
-        sample = fit.arrays["sample_correlation"]
-        return indices.fit_indices(sample, rows, loadings / spread[:, None], draws.noise / spread**2, None)
+    def fit_indices(self, *, ci_prob: float = 0.95) -> pd.DataFrame:
+        """Return SRMR, RMSEA, CFI and TLI with intervals, the posterior predictive p, KMO and Bartlett's test.
 
-    def reliability(self) -> pd.DataFrame:
-        """Return omega, with a 95% interval, for the sum of each factor's items; reversed ones are flipped."""
-        draws, names = self.fit_.features.spaced(1000), self.fit_.schema.variables
-        spread = np.sqrt(np.square(whiten(draws).loadings).sum(axis=2) + draws.noise)
-        spread = (
-            np.where(spread > 0.0, spread, 1.0) if self.fit_.record.standardized else np.ones_like(spread)
-        )
-        table = indices.reliability(
-            draws.loadings / spread[:, :, None], draws.noise / spread**2, draws.correlations
-        )
-        keyed = [
-            list(zip(*pair, strict=True)) for pair in zip(table["items"], table.pop("signs"), strict=True)
-        ]
-        table["items"] = [[names[j] for j, _ in items] for items in keyed]
-        table["reversed"] = [[names[j] for j, sign in items if sign < 0] for items in keyed]
-        return table.set_axis(self._factors)
+        The first four estimate the population's misfit. If an index can't be computed, a column "note" says why.
+        """
+        return assessment.fit_indices(self.fit_, check_probability(ci_prob))
+
+    def reliability(self, *, ci_prob: float = 0.95) -> pd.DataFrame:
+        """Return omega, with an interval, for the sum of each factor's items as recorded; reversed ones are flipped."""
+        return assessment.reliability(self.fit_, check_probability(ci_prob))
 
     def summary(self, ci_prob: float = 0.95) -> "Summary":
         """Return the results with equal-tailed intervals. It prints well, and its tables are frames."""
@@ -204,7 +189,7 @@ class Results:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit to one netCDF file, which `bayesfa.load` opens. It holds no data rows."""
-        from bayesfa.estimators.storage import save
+        from bayesfa.estimators.saving import save
 
         save(self, path)
 
@@ -219,7 +204,9 @@ class Results:
     def _by_factor(self, draws: Any) -> pd.DataFrame:
         return pd.DataFrame(posterior_mean(draws), self._variables, self._factors)
 
-    def _array(self, name: str, needs: str) -> Floats:
-        if name not in self.fit_.arrays:
-            raise AttributeError(f"This result exists only after a fit with {needs}.")
-        return self.fit_.arrays[name]
+
+def required(value: Result | None, needs: str) -> Result:
+    """Return a result that only some fits have."""
+    if value is None:
+        raise AttributeError(f"This result exists only after a fit with {needs}.")
+    return value

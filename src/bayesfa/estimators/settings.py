@@ -1,4 +1,4 @@
-"""An estimator's parameters, checked and with every "auto" resolved."""
+"""From an estimator's parameters to a specification, and a request to fit it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from bayesfa.data.problem import Problem, Units
 from bayesfa.model.priors import PRIORS, NoisePrior, Prior
+from bayesfa.model.priors.base import Symmetry
 from bayesfa.model.rotation import ROTATIONS
-from bayesfa.model.spec import Model
-from bayesfa.posterior.assembly import Form
+from bayesfa.model.spec import LoadingPattern, ModelSpec, NoiseSpec
+from bayesfa.posterior.assembly import Presentation
 from bayesfa.samplers.method import Method, Schedule
+from bayesfa.workflow.request import Request
+from bayesfa.workflow.size_limits import MOST_FACTORS
 
 Limits = Mapping[Any, float | str] | None
 
@@ -32,33 +34,10 @@ class Preset:
     prior: str | None = None  # None leaves it to the method
     pooled: bool = False
     standard_prior: Prior | None = None  # replaces `prior` for standardized variables
+    likert: bool = True  # whether ordinal="auto" takes up to seven levels, and streamed columns too
 
 
-@dataclass(frozen=True)
-class Settings:
-    n_factors: int | None  # None is to be inferred
-    max_factors: int | None
-    prior: Prior
-    noise_prior: NoisePrior | None
-    pooled: bool
-    correlated: bool
-    units: Units
-    form: Form
-    method: Method
-    schedule: Schedule
-    seed: int
-
-    def model(self, n_factors: int, problem: Problem | None = None) -> Model:
-        """Return the model to sample."""
-        # An explicit noise prior speaks of the data's own units, unless they are standardized.
-        unit = 1.0 if self.form.standardized or problem is None else problem.unit**-2.0
-        triangular = self.form.triangular and not self.form.turnable
-        return Model(
-            n_factors, self.prior, self.noise_prior, self.pooled, self.correlated, triangular, noise_unit=unit
-        )
-
-
-def resolve(given: dict[str, Any], preset: Preset) -> Settings:
+def resolve(given: dict[str, Any], preset: Preset) -> Request:
     """Check the parameters from `get_params`, and refuse any that don't go together."""
     method = _method(given["method"])
     scale = check_choice("scale", given["scale"], (True, False))
@@ -70,23 +49,33 @@ def resolve(given: dict[str, Any], preset: Preset) -> Settings:
     check_choice("progress", given["progress"], ("auto", True, False))
     if given["n_jobs"] is not None and (not isinstance(given["n_jobs"], Integral) or given["n_jobs"] == 0):
         raise ValueError(f"n_jobs must be None or a whole number other than 0, not {given['n_jobs']!r}.")
-    lengths = (check_count(name, given[name], least, None) for name, least in _LENGTHS.items())
-    adaptive = prior.scale_free or (given["prior"] is None and preset.pooled)
-    settings = Settings(
-        n_factors=check_count("n_components", given["n_components"], 0, "auto"),
-        max_factors=check_count("max_components", given["max_components"], 1, None),
-        prior=prior,
-        noise_prior=given["noise_prior"],
-        pooled=preset.pooled,
+    warmup, draws, thin = (check_count(name, given[name], least, None) for name, least in _LENGTHS.items())
+    adaptive = prior.learns_scale or (given["prior"] is None and preset.pooled)
+    n_factors = check_count("n_components", given["n_components"], 0, "auto")
+    most = min(check_count("max_components", given["max_components"], 1, None) or MOST_FACTORS, MOST_FACTORS)
+    shown = _presentation(given, prior, preset)
+    spec = ModelSpec(
+        # A prior that can hold no zeros is the same after any rotation, so its draws are made triangular afterwards.
+        LoadingPattern(n_factors or 0, shown.identification == "triangular" and not prior.learns_scale),
+        prior,
+        NoiseSpec(given["noise_prior"], preset.pooled, "working" if scale else "data"),
         correlated=check_choice("correlated", given.get("correlated", True), (True, False)) and prior.sparse,
-        units="each" if scale else "given" if not adaptive else "common" if preset.pooled else "each",
-        form=_form(given, prior, preset),
-        method=method,
-        schedule=Schedule(check_count("chains", given["chains"], 1) or 1, *lengths),
-        seed=seed_from(given["random_state"]),
+        intercept=bool(given["center"]),
     )
-    method.check(settings.model(settings.n_factors or 1))
-    return settings
+    method.check(spec)
+    if (solution := check_count("solution", given["solution"], 1) or 1) > 2:
+        raise ValueError(f"solution must be 1, the best, or 2, its rival, not {solution}.")
+    return Request(
+        spec,
+        most if n_factors is None else None,
+        "each" if scale else "given" if not adaptive else "common" if preset.pooled else "each",
+        shown,
+        method,
+        Schedule(check_count("chains", given["chains"], 1) or 1, warmup, draws, thin, solution),
+        seed_from(given["random_state"]),
+        None if given["n_jobs"] is None else int(given["n_jobs"]),
+        given["progress"],
+    )
 
 
 _LENGTHS = {"warmup": 0, "draws": 1, "thin": 1}
@@ -137,10 +126,10 @@ def _prior(prior: Any, preset: Preset, method: Method, scale: bool) -> Prior:
     return PRIORS[check_choice("prior", name, tuple(PRIORS))]()
 
 
-def _form(given: dict[str, Any], prior: Prior, preset: Preset) -> Form:
+def _presentation(given: dict[str, Any], prior: Prior, preset: Preset) -> Presentation:
     identification = check_choice("identification", given["identification"], ("align", "triangular", None))
     rotation = check_choice("rotation", given["rotation"], ("auto", *ROTATIONS, None))
-    triangular = identification == "triangular" or prior.self_identifying
+    triangular = identification == "triangular" or prior.symmetry is Symmetry.NONE
     if rotation == "auto":
         rotation = None if triangular or prior.sparse or identification is None else preset.rotation
     if rotation is not None and prior.sparse:
@@ -148,13 +137,4 @@ def _form(given: dict[str, Any], prior: Prior, preset: Preset) -> Form:
             f"rotation={rotation!r} would destroy the zeros that the {type(prior).__name__} prior finds. "
             "Leave the rotation out, or use a dense prior."
         )
-    # A prior that keeps a covariance for the factors can't hold zeros, but is the same after any rotation.
-    turnable = prior.moves_factor_covariance if triangular else not prior.sparse
-    return Form(
-        bool(given["scale"]),
-        bool(given["center"]),
-        rotation,
-        identification is not None,
-        triangular,
-        turnable,
-    )
+    return Presentation(bool(given["scale"]), rotation, "triangular" if triangular else identification)

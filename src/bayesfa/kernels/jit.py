@@ -92,6 +92,11 @@ def kernel(function: Function) -> Function:
     return _compile(function, no_cpython_wrapper=True)
 
 
+def inlined(function: Function) -> Function:
+    """Compile a kernel into each of its callers, so that its vectors stay in registers."""
+    return _compile(function, no_cpython_wrapper=True, forceinline=True)
+
+
 def implements(generic: Callable[..., Any], owner: type) -> Callable[[Function], Function]:
     """Make a function the compiled body of `generic` when its first argument is an `owner` named tuple."""
 

@@ -7,6 +7,8 @@ thread count, which would tie the draws to `n_jobs`.
 import math
 from typing import Any
 
+import numpy as np
+
 from bayesfa.arrays import Floats
 from bayesfa.kernels.jit import kernel
 from bayesfa.kernels.lanes import LANES, load, spread, store, total
@@ -49,15 +51,18 @@ def multiply(left: Floats, right: Floats, out: Floats, scale: float, keep: float
 
 
 @kernel
-def inner_products(left: Floats, right: Floats, out: Floats, begin: int) -> None:
-    """out = left[:, begin:] @ right[:, begin:].T, over the columns that both have."""
+def add_products(left: Floats, right: Floats, out: Floats, begin: Any, lower: Any) -> None:
+    """out += left[:, begin:] @ right[:, begin:].T, over the columns that both have.
+
+    If `lower`, only the lower triangle is sure to be worked out. Both are NumPy scalars, since a literal would have
+    the kernel compiled once for each value.
+    """
     last = left.shape[0] - 1
     depth = min(left.shape[1], right.shape[1])
-    fill(out, 0.0)
     for first in range(begin, depth, _PANEL):
         for j in range(0, right.shape[0], 2):
             k = min(j + 1, right.shape[0] - 1)
-            for a in range(0, last + 1, 4):
+            for a in range(j if lower else 0, last + 1, 4):
                 b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
                 a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = spread(0.0)
                 for i in range(first, min(first + _PANEL, depth), LANES):
@@ -71,6 +76,13 @@ def inner_products(left: Floats, right: Floats, out: Floats, begin: int) -> None
                     out[a, j] + total(a0), out[b, j] + total(b0), out[c, j] + total(c0), out[d, j] + total(d0),
                     out[a, k] + total(a1), out[b, k] + total(b1), out[c, k] + total(c1), out[d, k] + total(d1),
                 )  # fmt: skip
+
+
+@kernel
+def inner_products(left: Floats, right: Floats, out: Floats, begin: int) -> None:
+    """out = left[:, begin:] @ right[:, begin:].T, over the columns that both have."""
+    fill(out, 0.0)
+    add_products(left, right, out, np.intp(begin), np.bool_(False))
 
 
 @kernel

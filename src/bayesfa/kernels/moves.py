@@ -32,7 +32,7 @@ class Factors(NamedTuple):
     gram: Floats  # scores times scores
     factor_precision: Floats  # of a row's scores, a priori
     pending: Floats  # the moves made so far in this sweep, which the scores themselves get at its end
-    freedom: float  # rows, less the terms of the mean
+    residual_df: float  # rows, less the terms of the mean
     triangular: bool
     rounds: int  # how many partners each factor is paired with in a sweep
 
@@ -99,7 +99,7 @@ def draw_scale(rng: Generator, factors: Factors, a: int) -> None:
     own = factors.factor_precision[a, a] * factors.gram[a, a]
     shared = row_dot(factors.factor_precision, a, factors.gram, a) - own
     target = Stretch(
-        total(free) - factors.freedom, 0.5 * total(energy), 0.0, shared, 0.5 * own, 0.0, math.inf
+        total(free) - factors.residual_df, 0.5 * total(energy), 0.0, shared, 0.5 * own, 0.0, math.inf
     )
     rescale(factors, a, stretch(rng, target))
 

@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 Tick = Callable[[int], None]
 """Called with each few steps that were done. It raises once the run has been interrupted."""
 
+_BLOCK_FLOATS = 2**18
 _QUIET_SECONDS = 1.0  # quicker fits show no bar
 _LOCAL = (joblib.parallel.LokyBackend, joblib.parallel.ThreadingBackend, joblib.parallel.SequentialBackend)
 
@@ -36,6 +37,28 @@ def thread_count(n_jobs: int | None) -> int:
     return int(n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1))
 
 
+def single_blas() -> Any:
+    """Return a context that holds BLAS to one thread, since its rounding depends on their number."""
+    return _libraries().limit(limits=1, user_api="blas")
+
+
+def map_threads(work: Callable[[Item], Result], items: Sequence[Item], n_threads: int) -> list[Result]:
+    """Return `work(item)` for each item."""
+    if n_threads == 1 or len(items) < 2:
+        return [work(item) for item in items]
+    pool = ThreadPoolExecutor(n_threads)
+    try:
+        return list(pool.map(work, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def split(count: int, width: int, least: int = 1, most: int = _BLOCK_FLOATS) -> list[slice]:
+    """Cut `count` items of `width` floats each into blocks that fit the cache, whatever the number of threads."""
+    size = min(max(_BLOCK_FLOATS // max(width, 1), least), most)
+    return [slice(first, min(first + size, count)) for first in range(0, count, size)]
+
+
 class Runner:
     """Maps functions over threads, or over the workers of a joblib backend such as Dask's if one is active."""
 
@@ -50,9 +73,9 @@ class Runner:
 
     @contextmanager
     def active(self) -> Iterator["Runner"]:
-        """Hold BLAS to one thread, since its rounding depends on their number, and clear the bar afterwards."""
+        """Hold BLAS to one thread, and clear the bar afterwards."""
         try:
-            with _libraries().limit(limits=1, user_api="blas"):
+            with single_blas():
                 yield self
         finally:
             if self._bar is not None:
@@ -70,14 +93,11 @@ class Runner:
             return list(
                 deepcopy(joblib.Parallel(n_jobs=-1)(joblib.delayed(_remote)(work, item) for item in items))
             )
-        if self.n_threads == 1 or len(items) == 1:
-            return [work(item, self._tick) for item in items]
-        with ThreadPoolExecutor(self.n_threads) as pool:
-            try:
-                return list(pool.map(lambda item: work(item, self._tick), items))
-            except BaseException:
-                self._stopped = True
-                raise
+        try:
+            return map_threads(lambda item: work(item, self._tick), items, self.n_threads)
+        except BaseException:
+            self._stopped = True
+            raise
 
     def _tick(self, steps: int) -> None:
         if self._stopped:
@@ -101,5 +121,5 @@ def _start_bar() -> Any:
 
 def _remote(work: Callable[[Item, Tick], Result], item: Item) -> Result:
     # Arrays that came over a network can be read-only, hence the copy.
-    with Runner().active():
+    with single_blas():
         return work(deepcopy(item), lambda steps: None)

@@ -93,10 +93,10 @@ def truncated_normal(rng: Generator, lower: float, upper: float) -> float:
 
 
 @kernel
-def bartlett(rng: Generator, freedom: float, out: Floats, first: int) -> None:
-    """Write a lower triangular root of a Wishart(freedom, I) draw into `out`, from column `first` on."""
+def bartlett(rng: Generator, df: float, out: Floats, first: int) -> None:
+    """Write a lower triangular root of a Wishart(df, I) draw into `out`, from column `first` on."""
     size = out.shape[0]
     for a in range(size):
         for b in range(size):
             out[a, first + b] = normal(rng) if b < a else 0.0
-        out[a, first + a] = math.sqrt(2.0 * gamma(rng, 0.5 * (freedom - a)))
+        out[a, first + a] = math.sqrt(2.0 * gamma(rng, 0.5 * (df - a)))

@@ -67,6 +67,11 @@ def lower_turns(squares: Floats) -> Floats:
     return _unpack(turns, LANES, squares)
 
 
+def triangular_turn(square: Floats) -> Floats:
+    """Do for one matrix, which may be empty, what `lower_turns` does for many."""
+    return lower_turns(square[None])[0] if square.size else square
+
+
 def nearest_orthogonal(matrices: Floats) -> Floats:
     """Return polar factors. That of loadings' reference solves the orthogonal Procrustes problem."""
     left, _, right = np.linalg.svd(matrices)

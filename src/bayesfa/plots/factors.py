@@ -13,17 +13,19 @@ from bayesfa.workflow.estimates import Estimates
 
 
 def n_components(model: Any, ax: Axes | None = None) -> Axes:
-    """Draw the posterior of the number of factors. It goes well beside `scree`."""
+    """Draw the selection probabilities of the numbers of factors. It goes well beside `scree`."""
     chances = Estimates(model).n_components_probabilities
     if chances is None:
-        raise ValueError('The number of factors has a posterior only after a fit with n_components="auto".')
+        raise ValueError(
+            'The number of factors has selection probabilities only after a fit with n_components="auto".'
+        )
     possible = np.flatnonzero(chances.to_numpy() >= 0.001)
     counts = np.arange(max(possible[0] - 2, 0), possible[-1] + 3)
     ax = canvas.axis(ax)
     colours = [BLUE if count == chances.idxmax() else GREY for count in counts]
     ax.bar(counts, chances.reindex(counts, fill_value=0.0), color=colours, width=0.7)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel="number of factors", ylabel="posterior probability", ylim=(0, 1))
+    ax.set(xlabel="number of factors", ylabel="selection probability", ylim=(0, 1))
     ax.set_xlim(counts[0] - 0.6, counts[-1] + 0.6)
     return ax
 
@@ -31,7 +33,7 @@ def n_components(model: Any, ax: Axes | None = None) -> Axes:
 def scree(model: Any, ax: Axes | None = None) -> Axes:
     """Draw the eigenvalues of the sample correlations, with as many filled in as the fit has factors."""
     estimates = Estimates(model)
-    everything, kept = estimates.fit.arrays["eigenvalues"], len(estimates.shown_factors)
+    everything, kept = estimates.fit.saturated.eigenvalues, len(estimates.shown_factors)
     values = everything[: max(25, 2 * kept)]
     ranks = np.arange(1, len(values) + 1)
     ax = canvas.axis(ax)

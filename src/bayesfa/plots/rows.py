@@ -127,9 +127,10 @@ def residual_correlations(model: Any, X: Any = None, ax: Axes | None = None) -> 
     """
     estimates = Estimates(model)
     fit = estimates.fit
-    if "sample_correlation" in fit.arrays:
+    if fit.saturated.correlation is not None:
         variables = estimates.sorted_variables()
-        sample = fit.arrays["sample_correlation"][np.ix_(variables, variables)]
+        places = (np.cumsum(fit.posterior.fitted) - 1)[variables]
+        sample = fit.saturated.correlation[np.ix_(places, places)]
     elif X is None:
         raise ValueError("A fit with so many variables keeps no sample correlations. Pass the data as X.")
     else:

@@ -63,7 +63,7 @@ def _find(fit: Fit, name: str) -> Floats | None:
 
 def elbo(model: Any, ax: Axes | None = None) -> Axes:
     """Draw the evidence lower bound as ADVI raised it. A steep first climb runs off the bottom."""
-    history = Estimates(model).fit.arrays.get("elbo")
+    history = Estimates(model).fit.run.elbo
     if history is None:
         raise ValueError('There is an evidence lower bound only after a fit with method="advi".')
     windows = np.array_split(np.arange(len(history)), min(len(history), _MOST_POINTS // 4))

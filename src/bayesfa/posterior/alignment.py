@@ -27,7 +27,7 @@ def align_columns(
         order, signs, mean = _match_to_mean(loadings, reference, n_threads)
     explained = np.take_along_axis(_variance_explained(loadings, correlations, n_threads), order, axis=1)
     ranking = np.argsort(-explained.mean(axis=0), kind="stable")
-    order, signs = order[:, ranking], (signs * salient_signs(mean))[:, ranking]
+    order, signs = order[:, ranking], (signs * column_signs(mean))[:, ranking]
     if (order != np.arange(order.shape[1])).any() or (signs < 0.0).any():
         permute(loadings, correlations, order, signs, n_threads)
     return order
@@ -43,11 +43,9 @@ def permute(
         correlations[:] = matrices.mT @ correlations @ matrices
 
 
-def salient_signs(loadings: Floats) -> Floats:
-    """Return the sign of each column's first loading that is at least half the size of its largest."""
-    sizes = np.abs(loadings)
-    first = (sizes >= sizes.max(axis=0) / 2).argmax(axis=0)
-    return sign(loadings[first, np.arange(loadings.shape[1])])
+def column_signs(loadings: Floats) -> Floats:
+    """Return the sign of each column's sum, so that a factor points the way of most of its variables."""
+    return sign(loadings.sum(axis=0))
 
 
 def sign(values: Floats) -> Floats:

@@ -1,12 +1,12 @@
 """Work through stacks of matrices a block at a time, so that nothing the size of the draws is allocated."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
 
 from bayesfa.arrays import Floats
+from bayesfa.kernels.threads import map_threads
 
 Result = TypeVar("Result")
 
@@ -19,10 +19,7 @@ def map_blocks(function: Callable[[slice], Result], draws: Floats, n_threads: in
     if size > 8:
         size -= size % 8  # rotations take eight small draws at a time
     blocks = [slice(first, first + size) for first in range(0, len(draws), size)]
-    if n_threads == 1 or len(blocks) == 1:
-        return [function(block) for block in blocks]
-    with ThreadPoolExecutor(n_threads) as pool:
-        return list(pool.map(function, blocks))
+    return map_threads(function, blocks, n_threads)
 
 
 def multiply_in_place(draws: Floats, matrices: Floats, n_threads: int = 1) -> None:

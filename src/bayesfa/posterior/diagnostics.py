@@ -1,15 +1,15 @@
-"""Whether the draws can be trusted."""
+"""Whether the draws have converged."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning as ConvergenceWarning
 
-from bayesfa.arrays import Floats
+from bayesfa.arrays import Bools, Floats, Ints
+from bayesfa.kernels.threads import map_threads
 from bayesfa.posterior.blocks import map_blocks
 from bayesfa.posterior.convergence import rhat_and_ess, suspects
 from bayesfa.posterior.posterior import Posterior, flatten
@@ -28,8 +28,8 @@ class Diagnostics:
     Attributes
     ----------
     converged : bool
-        Whether every R-hat is at most 1.01 and every effective sample size at least 400, and the method's own
-        checks passed.
+        Whether every R-hat is at most 1.01 and every effective sample size at least 400, the method's own
+        checks passed, and no rival solution was left out.
     max_rhat, min_ess : float
         Rank-normalized split R-hat, and the lesser of the bulk and tail effective sample sizes.
     worst_rhat, worst_ess : str
@@ -39,8 +39,7 @@ class Diagnostics:
     n_quantities : int
         How many were checked.
     several_modes : bool
-        Whether chains settled on different solutions that fit about as well. If the fit has converged all the
-        same, its draws come from the best of them.
+        Whether chains settled on different solutions that fit about as well.
     message : str
         All this in plain words, with advice if the checks failed.
     """
@@ -51,10 +50,21 @@ class Diagnostics:
     several_modes: bool
     listed: list[tuple[str, float, float, float]] = field(repr=False)
     failures: list[str] = field(repr=False)
+    rival_odds: float | None = field(default=None, repr=False)
+    cause: str = field(default="", repr=False)  # what keeps the chains from mixing, where that is known
+
+    @property
+    def mixed(self) -> bool:
+        """Whether the draws describe the mode that they are in."""
+        return self.max_rhat <= MAX_RHAT and self.min_ess >= MIN_ESS and not self.failures
 
     @property
     def converged(self) -> bool:
-        return self.max_rhat <= MAX_RHAT and self.min_ess >= MIN_ESS and not self.failures
+        return self.mixed and self.rival_odds is None
+
+    def with_rival(self, odds: float | None) -> "Diagnostics":
+        """Add that warm-up left out a rival mode, with these odds against the one that was sampled."""
+        return self if odds is None else replace(self, several_modes=True, rival_odds=odds)
 
     @property
     def shortfall(self) -> float:
@@ -76,24 +86,31 @@ class Diagnostics:
         return min(self.listed, key=lambda row: min(row[2:]), default=[""])[0]
 
     @property
+    def _odds(self) -> str:
+        return "" if self.rival_odds is None else f" (roughly {self.rival_odds:.1g} times as probable)"
+
+    @property
     def message(self) -> str:
         if self.failures:
             return " ".join(self.failures)
         if not self.listed:
             return "There are too few draws to check convergence. Leave `draws` unset, or ask for more."
-        if self.converged:
+        if self.mixed:
             figures = f"R-hat is at most {self.max_rhat:.3f} and ESS at least {self.min_ess:,.0f}."
             if not self.several_modes:
                 return f"The fit converged: {figures}"
             return (
-                "The posterior has several modes: another solution fits about as well as this one. The results "
-                f"describe the best one found, within which {figures} Their intervals leave the other out. Try "
-                "another number of factors, or another seed to see what changes."
+                f"The posterior has several modes: another solution fits about as well as this one{self._odds}. "
+                f"Warm-up brought all chains to this one, within which {figures} The intervals leave the other out. "
+                "To see it, fit again with the same `random_state` and the other `solution`, 1 or 2; or try another "
+                "number of factors."
             )
         figures = (
             f"R-hat is {self.max_rhat:.3f} for {self.worst_rhat} (wanted: at most {MAX_RHAT}) and ESS is "
             f"{self.min_ess:,.0f} for {self.worst_ess} (wanted: at least {MIN_ESS:.0f})."
         )
+        if self.cause:
+            return f"The fit has not converged. {figures} {self.cause}"
         if self.several_modes:
             return (
                 f"The posterior has several modes: the chains settled on different solutions that fit about equally "
@@ -158,30 +175,50 @@ def _watch_covariances(posterior: Posterior, variables: list[str]) -> Watched:
     return Watched(draws, lambda i: f"covariance[{variables[firsts[i]]}, {variables[seconds[i]]}]")
 
 
-def diagnose(watched: list[Watched], failures: list[str], n_threads: int = 1) -> Diagnostics:
-    """Check the watched quantities. Those that never vary, such as structural zeros, are passed over."""
-    with ThreadPoolExecutor(n_threads) as pool:
-        picks = list(pool.map(lambda group: suspects(group.draws, MAX_RHAT, MIN_ESS), watched))
-        pairs = list(zip(watched, picks, strict=True))
-        draws = np.concatenate([group.draws.take(own, axis=2) for group, own in pairs], axis=2)
-        parts = pool.map(rhat_and_ess, np.array_split(draws, n_threads, axis=2))
-        rhat, bulk, tail = np.concatenate([np.array(part) for part in parts], axis=1)
+def diagnose(
+    watched: list[Watched], failures: list[str], n_threads: int = 1, component: Ints | None = None
+) -> tuple[Diagnostics, Bools | None]:
+    """Check the watched quantities. Those that never vary, such as structural zeros, are passed over.
+
+    Also returns, if the chains seem to sit in two modes, which are in one of them. `component` (chain, draw) says
+    which part of a mixture each draw belongs to.
+    """
+    if component is not None:
+        watched = [replace(group, draws=_within(group.draws, component)) for group in watched]
+    picks = map_threads(lambda group: suspects(group.draws, MAX_RHAT, MIN_ESS), watched, n_threads)
+    pairs = list(zip(watched, picks, strict=True))
+    draws = np.concatenate([group.draws.take(own, axis=2) for group, own in pairs], axis=2)
+    parts = map_threads(rhat_and_ess, np.array_split(draws, n_threads, axis=2), n_threads)
+    rhat, bulk, tail = np.concatenate([np.array(part) for part in parts], axis=1)
     ess, checked = np.fmin(bulk, tail), np.flatnonzero(~np.isnan(rhat))
     if not len(checked):
-        return Diagnostics(np.nan, np.nan, 0, False, [], list(failures))
+        return Diagnostics(np.nan, np.nan, 0, False, [], list(failures)), None
     by_rhat = checked[np.argsort(-rhat[checked])[:_LISTED]]
     worst = dict.fromkeys([*by_rhat, *checked[np.argsort(ess[checked])[:_LISTED]]])
     names = [partial(group.name, position) for group, own in pairs for position in own]
     listed = [(names[i](), float(rhat[i]), float(bulk[i]), float(tail[i])) for i in worst]
-    modes = _settled_apart(draws[:, :, by_rhat[:1]], rhat[by_rhat[0]])
+    apart = _settled_apart(draws[:, :, by_rhat[:1]], rhat[by_rhat[0]])
     count = sum(group.draws.shape[2] for group in watched) - int(np.isnan(rhat).sum())
-    return Diagnostics(
-        float(rhat[checked].max()), float(ess[checked].min()), count, modes, listed, list(failures)
-    )
+    extremes = float(rhat[checked].max()), float(ess[checked].min())
+    return Diagnostics(*extremes, count, apart is not None, listed, list(failures)), apart
 
 
-def _settled_apart(draws: Floats, rhat: float) -> bool:
-    """Tell whether the chains disagree about a quantity although most of them, taken singly, have mixed."""
+def _within(draws: Floats, component: Ints) -> Floats:
+    """Standardize the draws within each component. The shares of these are fixed, so only what is left is error."""
+    result = np.empty_like(draws)
+    for value in np.unique(component):
+        own = draws[component == value]
+        own -= own.mean(axis=0)
+        result[component == value] = own / np.maximum(own.std(axis=0), 1e-30)
+    return result
+
+
+def _settled_apart(draws: Floats, rhat: float) -> Bools | None:
+    """If the chains disagree about a quantity although most of them have mixed, split them at the widest gap."""
     if rhat < 1.05 or len(draws) < 2 or draws.shape[1] < _LONG_ENOUGH:
-        return False
-    return bool(np.median(np.nan_to_num(rhat_and_ess(draws.T)[1], nan=np.inf)) > 100.0)
+        return None
+    if np.median(np.nan_to_num(rhat_and_ess(draws.T)[1], nan=np.inf)) <= 100.0:
+        return None
+    centres = np.median(draws[:, :, 0], axis=1)
+    ordered = np.sort(centres)
+    return np.asarray(centres > ordered[np.diff(ordered).argmax()])

@@ -16,7 +16,7 @@ from bayesfa.model.rotation import (
     principal_axes,
     rotate,
 )
-from bayesfa.posterior.alignment import align_columns, salient_signs
+from bayesfa.posterior.alignment import align_columns, column_signs
 from bayesfa.posterior.blocks import map_blocks, multiply_in_place
 from bayesfa.posterior.triangular import triangularize as triangularize
 
@@ -101,7 +101,7 @@ def orient(
 def align(draws: Any, rotation: str | None = "varimax") -> Any:
     """Rotate and align draws of a loadings matrix from any sampler, so that they can be averaged.
 
-    Factors come out ordered by variance explained, with their first salient loading positive.
+    Factors come out ordered by variance explained, each signed so that its loadings add up to a positive number.
 
     Parameters
     ----------
@@ -218,4 +218,4 @@ def _pooled_reference(draws: Floats) -> Floats:
     for _ in range(_REFERENCE_PASSES):
         reference = (sample @ nearest_orthogonal(sample.mT @ reference)).mean(axis=0)
     axes = principal_axes(reference)
-    return axes * salient_signs(axes)
+    return axes * column_signs(axes)

@@ -18,6 +18,11 @@ def common_variance(loadings: Floats, correlations: Floats | None) -> Floats:
     return np.asarray(np.einsum("...jh,...jh->...j", loadings, structure))
 
 
+def posterior_mean(draws: Floats | Bools) -> Floats:
+    """Average over the chains and the draws."""
+    return np.asarray(draws.mean(axis=(0, 1), dtype=float))
+
+
 def flatten(draws: Floats) -> Floats:
     """Merge the chain and draw axes."""
     return draws.reshape(draws.shape[0] * draws.shape[1], *draws.shape[2:])
@@ -39,6 +44,8 @@ class Posterior:
     thresholds : (cut,)
     correlations : (factor, factor), or None if the factors are uncorrelated
     included : (variable, factor), or None unless the prior is sparse
+    lp, diverging : (), or None unless the sampler has them
+        The log likelihood of the completed rows up to a constant, and whether a transition diverged.
     """
 
     loadings: Floats
@@ -48,6 +55,8 @@ class Posterior:
     thresholds: Floats
     correlations: Floats | None = None
     included: Bools | None = None
+    lp: Floats | None = None
+    diverging: Bools | None = None
 
     @property
     def n_draws(self) -> int:

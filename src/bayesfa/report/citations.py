@@ -17,13 +17,13 @@ WORKS = {
         "Browne, M. W. (2001). An overview of analytic rotation in exploratory factor analysis. Multivariate "
         "Behavioral Research, 36, 111-150."
     ),
-    "Garnier-Villarreal & Jorgensen, 2020": (
-        "Garnier-Villarreal, M., & Jorgensen, T. D. (2020). Adapting fit indices for Bayesian structural equation "
-        "modeling: Comparison to maximum likelihood. Psychological Methods, 25, 46-70."
-    ),
     "George & McCulloch, 1993": (
         "George, E. I., & McCulloch, R. E. (1993). Variable selection via Gibbs sampling. Journal of the American "
         "Statistical Association, 88, 881-889."
+    ),
+    "Green & Yang, 2009": (
+        "Green, S. B., & Yang, Y. (2009). Reliability of summed item scores using structural equation modeling: An "
+        "alternative to coefficient alpha. Psychometrika, 74, 155-167."
     ),
     "Hendrickson & White, 1964": (
         "Hendrickson, A. E., & White, P. O. (1964). Promax: A quick method for rotation to oblique simple "
@@ -76,6 +76,10 @@ WORKS = {
     "Poworoznek et al., 2025": (
         "Poworoznek, E., Anceschi, N., Ferrari, F., & Dunson, D. (2025). Efficiently resolving rotational ambiguity "
         "in Bayesian matrix sampling with matching. Bayesian Analysis."
+    ),
+    "Savalei, 2021": (
+        "Savalei, V. (2021). Improving fit indices in structural equation modeling with categorical data. "
+        "Multivariate Behavioral Research, 56, 390-407."
     ),
     "Tipping & Bishop, 1999": (
         "Tipping, M. E., & Bishop, C. M. (1999). Probabilistic principal component analysis. Journal of the Royal "

@@ -122,8 +122,8 @@ def _regression(estimates: Estimates) -> list[str]:
 def _held_out(estimates: Estimates, results: pd.DataFrame) -> str:
     record, error = estimates.fit.record, np.sqrt(np.average(results["mse"], weights=results["weight"]))
     text = f"In cross-validation the predictions' root mean squared error was about {significant(error)}"
-    if not record.standardized:
+    if not record.standardized or estimates.fit.tuning is None:
         return f"{text}."
     adjusted = " given the covariates" * bool(estimates.fit.schema.covariates)
-    spread = significant(np.sqrt(record.run["outcome_variance_unit"]))
+    spread = significant(np.sqrt(estimates.fit.tuning.unit))
     return f"{text}, against the outcome's own standard deviation{adjusted} of {spread}."

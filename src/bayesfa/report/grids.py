@@ -20,6 +20,7 @@ _INDEX_GUIDES = {
     "RMSEA": "good below 0.06",
     "CFI": "good above 0.95",
     "TLI": "good above 0.95",
+    "PPP": "misfit shows below 0.05",
     "KMO": "worth factoring above 0.6",
 }
 
@@ -181,16 +182,18 @@ def counts(estimates: Estimates) -> Grid | None:
         [Cell(str(count)), Cell(chance(value), tone="strong" * (count == chances.idxmax()))]
         for count, value in likely[likely >= 0.005].items()
     ]
-    note = "The other results are conditional on the most probable number."
+    note = (
+        "How often the rule selects each, under sampling error. The other results assume the number chosen."
+    )
     if estimates.is_regression:
         note = f"How many the data support. The predictions use all {len(estimates.factors)}."
-    return Grid("Number of factors", ["factors", "probability"], rows, note)
+    return Grid("Number of factors", ["factors", "selection probability"], rows, note)
 
 
 def indices(estimates: Estimates) -> Grid | None:
     # A regression misfits its outcome's variance on purpose, and is judged by its predictions.
     table = None if estimates.is_regression else estimates.fit_indices
-    if table is None or table["estimate"].isna().all():
+    if table is None:
         return None
     rows = []
     for row in table.loc[list(_INDEX_GUIDES)].dropna(subset="estimate").itertuples():
@@ -203,8 +206,12 @@ def indices(estimates: Estimates) -> Grid | None:
         f"Bartlett's test of no correlation: chi-square {square:,.1f} on {freedom:,.0f} df, "
         f"p {'< 0.001' if p < 0.001 else f'= {p:.3f}'}."
     )
-    header = ["index", "estimate", "95% interval", "rule of thumb"]
-    return Grid("Fit", header, rows, "" if np.isnan(square) else note, words=(0, 3))
+    notes = [] if np.isnan(square) else [note]
+    if "note" in table:
+        absent = table.loc[list(_INDEX_GUIDES)].query("note != ''").groupby("note").groups
+        notes += [f"No {joined(names)}: {why}" for why, names in absent.items()]
+    header = ["index", "estimate", f"{estimates.level} interval", "rule of thumb"]
+    return Grid("Fit", header, rows, " ".join(notes), words=(0, 3))
 
 
 def reliability(estimates: Estimates, most: int) -> Grid | None:
@@ -219,9 +226,11 @@ def reliability(estimates: Estimates, most: int) -> Grid | None:
         flipped = set(row.reversed)
         items = joined((f"{name} (R)" if name in flipped else name for name in row.items), 8)
         rows.append([Cell(row.Index), Cell(fixed(row.omega)), Cell(interval(row)), Cell(items)])
-    note = "McDonald's omega for the sum of the variables that load mainly on each factor. (R): reversed."
+    note = "Omega for the sum of the recorded values of the variables that load mainly on each factor. (R): reversed."
     return (
-        Grid("Reliability", ["factor", "omega", "95% interval", "variables"], rows, note, (0, 3))
+        Grid(
+            "Reliability", ["factor", "omega", f"{estimates.level} interval", "variables"], rows, note, (0, 3)
+        )
         if rows
         else None
     )

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from bayesfa import __version__
 from bayesfa.model.priors.correlations import LKJ_SHAPE
+from bayesfa.report.sentences import restarts
 from bayesfa.wording import counted, joined, plain, significant
 from bayesfa.workflow.estimates import Estimates
 from bayesfa.workflow.fit import Fit
@@ -32,7 +33,14 @@ def methods(estimates: Estimates, tables: Collection[str]) -> list[str]:
     fit = estimates.fit
     paragraphs = (
         [_model(estimates), *_cells(fit), *_priors(fit), *_outcome(fit), _count(estimates)],
-        [_run(fit), *_orientation(fit), *_checks(fit), *_reported(estimates, tables)],
+        [
+            _run(fit),
+            *restarts(fit),
+            *_rival(fit),
+            *_orientation(fit),
+            *_checks(fit),
+            *_reported(estimates, tables),
+        ],
     )
     return [" ".join(sentences) for sentences in paragraphs]
 
@@ -91,26 +99,30 @@ def _priors(fit: Fit) -> list[str]:
             f"The factor correlations had an LKJ prior with shape {LKJ_SHAPE:g} (Lewandowski et al., 2009)."
         )
     subject = "The common noise variance" if record.pooled else "The noise variances"
-    prior = "an inverse gamma prior whose rate was learned from the data"
-    return [
-        *sentences,
-        f"{subject} had {f'the prior {record.noise_prior}' if record.noise_prior else prior}.",
-    ]
+    prior = (
+        f"the prior {record.noise_prior}"
+        if record.noise_prior
+        else "an inverse gamma prior whose rate was learned from the data"
+    )
+    if record.noise_unit == "unexplained":
+        prior += ", each as a share of the variance that the other variables leave unexplained"
+    return [*sentences, f"{subject} had {prior}."]
 
 
 def _outcome(fit: Fit) -> list[str]:
-    run = fit.record.run
-    if fit.schema.outcome is None:
+    tuning = fit.tuning
+    if tuning is None:
         return []
-    if run["outcome_variance_kind"] == "sampled":
+    if tuning.variance is None:
         return ["The outcome's noise variance was sampled like the others."]
-    unit = " of its variance" if fit.record.standardized else ""
-    value = f"{significant(run['outcome_variance'])}{unit}"
-    if run["outcome_variance_kind"] == "fixed":
+    value = significant(tuning.variance) + " of its variance" * fit.record.standardized
+    if tuning.grid is None:
         return [f"The outcome's noise variance was fixed at {value} (see Palmer & Dunson, 2025)."]
-    grid = counted(len(fit.arrays["cv_mse"]), "value")
-    error = f"prediction error in {run['folds']}-fold cross-validation"
-    if run["outcome_variance_kind"] == "cv":
+    grid, error = (
+        counted(len(tuning.grid), "value"),
+        f"prediction error in {tuning.folds}-fold cross-validation",
+    )
+    if tuning.kind == "cv":
         how = f"was fixed at {value}, which of a grid of {grid} had the least {error}"
     else:
         how = f"was held at each of {grid}, and the posteriors were weighted by their {error} (mean {value})"
@@ -125,30 +137,41 @@ def _count(estimates: Estimates) -> str:
         )
     if estimates.n_components_probabilities is not None:
         return (
-            "The number of factors was inferred from approximate Bayes factors between nested models, leaving out "
-            "dimensions too slight to interpret. The model was then fitted with the most probable number, "
-            f"{count}, and all intervals are conditional on it."
+            "The number of factors was chosen by sequential Tracy-Widom tests on nested maximum likelihood fits, "
+            "ending at the last factor that explained a substantial share of variance or was twice as strong as the "
+            f"next. The number selected most often under simulated sampling error, {count}, was fitted, and all "
+            "intervals are conditional on it."
         )
     return f"The number of factors was fixed at {count}."
 
 
 def _run(fit: Fit) -> str:
-    record, run = fit.record, fit.record.run
+    record, run = fit.record, fit.run
     chains, draws = fit.posterior.loadings.shape[:2]
     if record.method == "advi":
         return (
             "The posterior was approximated by a normal distribution, using variational inference (Kucukelbir et "
-            f"al., 2017) for {counted(run['steps'], 'step')}, and {counted(chains * draws, 'draw')} were taken from "
+            f"al., 2017) for {counted(run.steps or 0, 'step')}, and {counted(chains * draws, 'draw')} were taken from "
             f"it (seed {record.seed})."
         )
     sampler = "an overrelaxed Gibbs sampler (Adler, 1981) with parameter-expansion moves (Liu & Wu, 1999)"
     if record.method == "nuts":
         sampler = "the No-U-Turn sampler (Hoffman & Gelman, 2014)"
-    thinned = f", keeping one iteration in {run['thin']:,}" if run["thin"] > 1 else ""
-    diverged = f" There were {run['divergences']:,} divergent transitions." if run.get("divergences") else ""
+    thinned = f", keeping one iteration in {run.thin:,}" if run.thin > 1 else ""
+    diverged = f" There were {run.divergences:,} divergent transitions." if run.divergences else ""
     return (
         f"The posterior was sampled with {sampler}: {counted(chains, 'chain')} of {counted(draws, 'draw')} after "
-        f"{counted(run['warmup'], 'warm-up iteration')}{thinned} (seed {record.seed}).{diverged}"
+        f"{counted(run.warmup, 'warm-up iteration')}{thinned} (seed {record.seed}).{diverged}"
+    )
+
+
+def _rival(fit: Fit) -> list[str]:
+    text = (
+        "The chains found rival modes of like mass. During warm-up they were all brought to one, so the results and "
+        "the checks that follow describe that mode alone."
+    )
+    return [text] * (
+        (fit.diagnostics.several_modes and fit.diagnostics.mixed) or fit.run.rival_odds is not None
     )
 
 
@@ -181,7 +204,7 @@ def _checks(fit: Fit) -> list[str]:
             f"{checks.max_rhat:.3f} and the smallest bulk or tail effective sample size {checks.min_ess:,.0f} "
             "(Vehtari et al., 2021)."
         )
-    return sentences + ["The fit did not pass its convergence checks."] * (not checks.converged)
+    return sentences + ["The fit did not pass its convergence checks."] * (not checks.mixed)
 
 
 def _reported(estimates: Estimates, tables: Collection[str]) -> list[str]:
@@ -190,7 +213,10 @@ def _reported(estimates: Estimates, tables: Collection[str]) -> list[str]:
         sentences.append("A loading counts as zero if its posterior inclusion probability is below 0.5.")
     if "Fit" in tables:
         sentences.append(
-            "Fit indices were computed in each draw (Garnier-Villarreal & Jorgensen, 2020) and compared with the "
-            "conventional cutoffs (Hu & Bentler, 1999)."
+            "Fit indices estimate the population's maximum likelihood discrepancy between the unrestricted "
+            f"{'latent ' * bool(estimates.fit.schema.ordinal)}correlations and the model, net of sampling error (as in "
+            "Savalei, 2021). Their intervals invert a noncentral chi-square, and the posterior predictive p-value is "
+            "its large-sample form. They were compared with the conventional cutoffs (Hu & Bentler, 1999)."
         )
-    return sentences + ["Reliability is omega (McDonald, 1999)."] * ("Reliability" in tables)
+    source = "Green & Yang, 2009" if estimates.fit.schema.ordinal else "McDonald, 1999"
+    return sentences + [f"Reliability is omega of the observed sum ({source})."] * ("Reliability" in tables)

@@ -62,7 +62,14 @@ def loading_pictures(estimates: Estimates) -> list[Picture]:
 def factor_pictures(estimates: Estimates) -> list[Picture]:
     model, found = estimates.model, []
     if estimates.n_components_probabilities is not None:
-        found.append(_draw(plots.n_components, "Number of factors", "Its posterior distribution.", model))
+        found.append(
+            _draw(
+                plots.n_components,
+                "Number of factors",
+                "How often the rule selects each number, under sampling error.",
+                model,
+            )
+        )
     found.append(_draw(plots.scree, "Scree plot", "Eigenvalues of the sample correlations.", model))
     if len(estimates.shown_factors):
         caption = f"Each factor's share, with its {estimates.level} interval."
@@ -73,7 +80,7 @@ def factor_pictures(estimates: Estimates) -> list[Picture]:
 def residual_pictures(estimates: Estimates, X: Any) -> list[Picture]:
     if estimates.fit.features.fitted.sum() < 2:
         return []
-    if "sample_correlation" not in estimates.fit.arrays and (X is None or estimates.exact.sum() < 2):
+    if estimates.fit.saturated.correlation is None and (X is None or estimates.exact.sum() < 2):
         return []
     noise = 2 / estimates.fit.record.n_samples**0.5
     caption = (
@@ -108,7 +115,7 @@ def outcome_pictures(estimates: Estimates, X: Any, y: Any) -> list[Picture]:
 
 
 def run_pictures(estimates: Estimates) -> list[Picture]:
-    if "elbo" in estimates.fit.arrays:
+    if estimates.fit.run.elbo is not None:
         return [_draw(plots.elbo, "Evidence lower bound", "It should have levelled off.", estimates.model)]
     if not len(estimates.factors) and estimates.fit.record.standardized:
         return []  # every uniqueness is one

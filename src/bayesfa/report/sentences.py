@@ -58,6 +58,8 @@ def data_steps(fit: Fit, most: int = 12) -> list[str]:
         "Left out, having no variation to model": record.left_out,
     }
     steps += [f"{role}: {joined(names, most)}." for role, names in roles.items() if names]
+    if record.empty_rows:
+        steps.append(f"Left out, having no value to model: {counted(record.empty_rows, 'empty row')}.")
     if missing := sum(record.missing_cells.values()):
         share = missing / (record.n_samples * len(all_variables(schema)))
         worst = max(record.missing_cells, key=record.missing_cells.__getitem__)
@@ -82,7 +84,16 @@ def convergence(fit: Fit) -> str:
     """Say how the checks came out. R-hat says nothing about a variational fit, whose draws are independent."""
     if fit.diagnostics.converged and fit.record.method == "advi":
         return "The variational approximation settled and passed its check. Its intervals are approximate."
-    return plain(fit.diagnostics.message)
+    return plain(" ".join([fit.diagnostics.message, *restarts(fit)]))
+
+
+def restarts(fit: Fit) -> list[str]:
+    """Say if warm-up took chains out of minor modes."""
+    text = (
+        f"During warm-up, a chain that had settled in a mode of negligible mass was restarted from the best chain "
+        f"({counted(fit.run.restarts, 'time')})."
+    )
+    return [text] * bool(fit.run.restarts)
 
 
 def cautions(fit: Fit) -> list[str]:

@@ -16,7 +16,7 @@ from bayesfa.workflow.estimates import Estimates
 
 _WIDTH = 80
 _MATRIX_VARIABLES, _MOST_FACTORS = 60, 20
-_INDEXED_VARIABLES = 150  # fit indices invert a matrix of the variables in every draw
+_INDEXED_VARIABLES = 150  # fit indices take a power of their number
 _STYLES = {"strong": "bold", "faint": "dim", "": ""}
 
 
@@ -57,7 +57,7 @@ class Summary(Estimates):
         notes = sentences.remarks(self)
         if not len(self.factors):
             notes.insert(0, "With no factors, the variables are modelled as independent of one another.")
-        if "sample_correlation" in self.fit.arrays and len(self.variables) > _INDEXED_VARIABLES:
+        if self.fit.saturated.correlation is not None and len(self.variables) > _INDEXED_VARIABLES:
             notes.append("Fit indices are slow for so many variables; fit_indices() computes them.")
         lists = {
             "Data": sentences.data_steps(self.fit),

@@ -1,4 +1,4 @@
-"""Whether a fit can be relied on."""
+"""The checks that a fit passed or failed, and a verdict that claims no more than they do."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,10 @@ import numpy as np
 from bayesfa.model.rows.model import whiten
 from bayesfa.report import sentences as sentences
 from bayesfa.wording import chance, fixed, joined, plain, significant
+from bayesfa.workflow.assessment import TOO_WIDE
 from bayesfa.workflow.estimates import SALIENT, Estimates
 
+_RIVAL = "Rival solution"
 _SETTLED_COUNT = 0.8  # the probability from which the number of factors counts as clear
 _LEAST_CAPTURED = 0.7  # of the largest eigenvalue
 _FEWEST_MEMBERS = 3  # with fewer, a factor's loadings are not identified by its own variables
@@ -31,9 +33,8 @@ class Check:
 def checks(estimates: Estimates) -> list[Check]:
     """Return the checks that apply to a fit."""
     fit = estimates.fit
-    found = [
-        Check("Convergence", "pass" if fit.diagnostics.converged else "fail", sentences.convergence(fit))
-    ]
+    status = "fail" if not fit.diagnostics.mixed else "caution" if fit.diagnostics.several_modes else "pass"
+    found = [Check(_RIVAL if status == "caution" else "Convergence", status, sentences.convergence(fit))]
     if not estimates.is_regression:
         found += [*_count(estimates), _agreement(estimates), *_thin_factors(estimates)]
     if estimates.is_regression or estimates.fit_indices is None:
@@ -44,19 +45,38 @@ def checks(estimates: Estimates) -> list[Check]:
 
 def verdict(found: list[Check]) -> Check:
     """Sum up the checks."""
-    statuses = {check.status for check in found}
-    if "fail" in statuses:
-        return Check("Do not rely on this fit yet.", "fail", "The results in this report may be wrong.")
-    if "caution" in statuses:
-        return Check("Use this fit with care.", "caution", "It converged, but see the cautions below.")
-    return Check("This fit can be trusted.", "pass", "It passed every check that could be made.")
+    topics: dict[str, dict[str, None]] = {status: {} for status in ("pass", "caution", "fail", "unchecked")}
+    for check in found:
+        topics[check.status][check.topic.lower()] = None
+    passed = f"Checked and passed: {joined(topics['pass'])}. " * bool(topics["pass"])
+    unchecked = [
+        *topics["unchecked"],
+        "linearity",
+        "normality",
+        "independence of the rows",
+        "why cells are missing",
+    ]
+    scope = f"{passed}Not checked: {joined(unchecked)}."
+    if topics["fail"]:
+        return Check(
+            "Do not rely on this fit yet.", "fail", f"It failed on {joined(topics['fail'])}. {scope}"
+        )
+    if _RIVAL.lower() in topics["caution"]:
+        return Check(
+            "Another solution fits about as well.", "caution", f"This report shows only one of them. {scope}"
+        )
+    if topics["caution"]:
+        return Check(
+            "Use this fit with care.", "caution", f"See the cautions on {joined(topics['caution'])}. {scope}"
+        )
+    return Check("This fit passed its checks.", "pass", scope)
 
 
 def _count(estimates: Estimates) -> list[Check]:
     if estimates.n_components_probabilities is None:
         return []
     ranked = estimates.n_components_probabilities.sort_values(ascending=False, kind="stable")
-    text = f"The most probable number is {ranked.index[0]} (probability {chance(ranked.iloc[0])})"
+    text = f"The number chosen is {ranked.index[0]} (selection probability {chance(ranked.iloc[0])})"
     if ranked.iloc[0] >= _SETTLED_COUNT:
         return [Check("Number of factors", "pass", f"{text}.")]
     rival = (
@@ -69,9 +89,7 @@ def _agreement(estimates: Estimates) -> Check:
     table = estimates.fit_indices
     values = {} if table is None else table["estimate"].loc[list(_CUTOFFS)].dropna().to_dict()
     if not values:
-        return Check(
-            "Fit", "unchecked", "Fit indices need more rows than variables, and at most 1,000 variables."
-        )
+        return Check("Fit", "unchecked", TOO_WIDE if table is None else table.loc["RMSEA", "note"])
     figures = ", ".join(f"{name} {fixed(value, 3)}" for name, value in values.items())
     short, poor = (
         [name for name, value in values.items() if (value - _CUTOFFS[name][level]) * _CUTOFFS[name][2] > 0]
@@ -97,7 +115,7 @@ def _main_pattern(estimates: Estimates) -> list[Check]:
     common = np.linalg.eigvalsh(loadings.mT @ loadings).max(axis=1, initial=0.0).mean()
     # Noise alone adds about this much to a sample's largest eigenvalue (the Marchenko-Pastur edge).
     by_chance = np.mean(noise / variance) * (1 + np.sqrt(noise.shape[1] / fit.record.n_samples)) ** 2
-    sample = fit.arrays["eigenvalues"][0]
+    sample = fit.saturated.eigenvalues[0]
     if common + by_chance >= _LEAST_CAPTURED * sample:
         return []
     text = (

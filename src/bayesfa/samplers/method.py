@@ -1,16 +1,18 @@
 """What a method of inference must provide."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import ClassVar
 
 from numpy.random import Generator
 
-from bayesfa.arrays import Floats
+from bayesfa.arrays import Bools
 from bayesfa.data.problem import Problem
 from bayesfa.kernels.threads import Runner
 from bayesfa.model.priors import MatrixT, Prior
-from bayesfa.model.spec import MEMORY_BUDGET, Draws, Model
+from bayesfa.model.spec import ModelSpec
+from bayesfa.samplers.draws import MEMORY_BUDGET, Draws, Run
+from bayesfa.samplers.starts import Point
 
 
 @dataclass(frozen=True)
@@ -21,47 +23,43 @@ class Schedule:
     warmup: int | None = None
     draws: int | None = None
     thin: int | None = None
+    solution: int = 1  # 2 asks for the rival of the best mode
 
     def affordable(self, draws: int, loadings: int) -> int:
         """Return the draws a chain that were asked for, or else `draws` as far as memory allows."""
         return self.draws or max(min(draws, int(MEMORY_BUDGET / (4 * self.chains * max(loadings, 1)))), 20)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Job:
     """A posterior to draw from, and the means."""
 
-    problem: Problem
-    model: Model
+    groups: tuple[Problem, ...]
+    spec: ModelSpec
     schedule: Schedule
     runner: Runner
     rng: Generator
 
-
-@dataclass
-class Account:
-    """What a sampler has to say about its run. All of it is saved with the fit."""
-
-    facts: dict[str, Any] = field(default_factory=dict)  # plain values: "warmup", "thin", "steps"...
-    traces: dict[str, Floats] = field(default_factory=dict)  # one-dimensional: "elbo"...
-    notes: list[str] = field(default_factory=list)  # sentences for the user
-    failures: list[str] = field(default_factory=list)  # sentences that say why not to trust the draws
-    rival_modes: bool = False  # whether modes of like mass were found, and the draws kept to one
+    @property
+    def problem(self) -> Problem:
+        """The data, where they are one group."""
+        (problem,) = self.groups
+        return problem
 
 
 class Sampler(ABC):
     """A run in progress."""
 
-    account: Account
+    run: Run
 
     @abstractmethod
     def draw(self) -> Draws:
-        """Return fresh draws, which the caller may overwrite."""
+        """Sample as planned, and return all the draws since warm-up. Arrays that it still needs are read-only."""
 
-    def extend(self, shortfall: float, apart: bool) -> bool:
-        """Prepare a run about `shortfall` times as informative as the last, or return False to give up.
+    def extend(self, shortfall: float, apart: Bools | None) -> bool:
+        """Plan for draws about `shortfall` times as informative as the present ones, or return False to give up.
 
-        `apart` says that the chains seem to sit in different modes.
+        If the chains seem to sit in two modes, `apart` flags those in one of them.
         """
         return False
 
@@ -71,15 +69,16 @@ class Method(ABC):
 
     name: ClassVar[str]
     default_prior: ClassVar[Prior] = MatrixT()
+    fits_ordinal: ClassVar[bool] = False
 
     @property
     def wants_rows(self) -> bool:
         """Whether complete rows should reach it one by one, and not collapsed."""
         return False
 
-    def check(self, model: Model, problem: Problem | None = None) -> None:  # noqa: B027
+    def check(self, spec: ModelSpec, problem: Problem | None = None) -> None:  # noqa: B027
         """Raise a ValueError if the method can't fit this model; with `problem`, also if it can't fit the data."""
 
     @abstractmethod
-    def start(self, job: Job) -> Sampler:
-        """Begin a run."""
+    def start(self, job: Job, starts: list[Point] | None = None) -> Sampler:
+        """Begin a run, from the best of some starts or of the usual ones."""

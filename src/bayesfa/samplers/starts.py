@@ -7,8 +7,9 @@ from numpy.random import Generator
 
 from bayesfa.arrays import Floats
 from bayesfa.data.problem import Problem
-from bayesfa.model.rotation import best_start, rotate
-from bayesfa.model.spec import Model
+from bayesfa.model.priors.base import Symmetry
+from bayesfa.model.rotation import best_start, rotate, triangular_turn
+from bayesfa.model.spec import ModelSpec
 
 _SPARE_COMPONENTS = 4
 
@@ -29,22 +30,22 @@ def principal_components(data: Floats, count: int) -> Floats:
     return np.pad(data @ vectors if wide else vectors * np.sqrt(values), ((0, 0), (0, count - len(values))))
 
 
-def starting_points(problem: Problem, model: Model, rng: Generator, count: int) -> list[Point]:
+def starting_points(problem: Problem, spec: ModelSpec, rng: Generator, count: int) -> list[Point]:
     """Return starts for a complete problem. The first is nearly the plain principal components."""
-    size, variances = model.n_factors, np.square(problem.data).sum(axis=1) / problem.freedom
-    spread = np.sqrt(np.full_like(variances, variances.mean()) if model.pooled else variances)
-    data = problem.data / (np.sqrt(problem.freedom) * spread[:, None])
+    size, variances = spec.n_factors, np.square(problem.data).sum(axis=1) / problem.residual_df
+    spread = np.sqrt(np.full_like(variances, variances.mean()) if spec.noise.pooled else variances)
+    data = problem.data / (np.sqrt(problem.residual_df) * spread[:, None])
     components = principal_components(data, size + _SPARE_COMPONENTS)
     points = []
     for index in range(count):
-        if index % 2 and not model.pooled:
+        if index % 2 and not spec.noise.pooled:
             loadings = _through_variables(data, size, rng)
         else:
             tilt = rng.normal(0.0, index / count, (components.shape[1], size)) / np.sqrt(size + 1.0)
             loadings = components @ np.linalg.qr(np.eye(*tilt.shape) + tilt).Q
         noise = np.maximum(variances / spread**2 - np.square(loadings).sum(axis=1), 0.02)
-        loadings += rng.normal(0.0, min(0.02, problem.freedom**-0.5), loadings.shape)
-        loadings, correlations = orient_start(loadings, model, index)
+        loadings += rng.normal(0.0, min(0.02, problem.residual_df**-0.5), loadings.shape)
+        loadings, correlations = orient_start(loadings, spec, index)
         points.append(Point(loadings * spread[:, None], noise * spread**2, correlations))
     return points
 
@@ -63,20 +64,19 @@ def _through_variables(data: Floats, size: int, rng: Generator) -> Floats:
     return loadings
 
 
-def orient_start(loadings: Floats, model: Model, variant: int = 0) -> tuple[Floats, Floats]:
+def orient_start(loadings: Floats, spec: ModelSpec, variant: int = 0) -> tuple[Floats, Floats]:
     """Return loadings with the same covariance, turned to where the prior is high, and their correlations."""
-    size, correlations = model.n_factors, np.eye(model.n_factors)
-    if model.triangular and not model.prior.sparse:
-        turn, triangle = np.linalg.qr(loadings[:size].T)
-        return loadings @ turn * np.where(triangle.diagonal() < 0.0, -1.0, 1.0), correlations
-    if size < 2 or model.prior.spherical:
+    size, correlations = spec.n_factors, np.eye(spec.n_factors)
+    if spec.pattern.triangular and not spec.loading_prior.sparse:
+        return loadings @ triangular_turn(loadings[:size]), correlations
+    if size < 2 or spec.loading_prior.symmetry is Symmetry.ROTATIONS:
         return loadings, correlations
-    rotation = ("oblimin", "geomin", "varimax")[variant % 3] if model.correlated else "varimax"
-    start = best_start(loadings, rotation) if model.prior.sparse else None
+    rotation = ("oblimin", "geomin", "varimax")[variant % 3] if spec.correlated else "varimax"
+    start = best_start(loadings, rotation) if spec.loading_prior.sparse else None
     rotated, oblique = rotate(loadings[None], rotation, start)
     loadings, correlations = rotated[0], correlations if oblique is None else oblique[0]
     order = np.argsort(-np.square(loadings).sum(axis=0))
-    if model.triangular:
+    if spec.pattern.triangular:
         from scipy.optimize import linear_sum_assignment
 
         squares = np.square(loadings[:size])

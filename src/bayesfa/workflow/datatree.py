@@ -13,7 +13,7 @@ _MOST_DERIVED = 2e7  # loadings, past which arrays of their size aren't derived 
 def to_datatree(fit: Fit) -> xr.DataTree:
     """Return a tree whose `posterior` group has the draws behind each of the estimator's attributes."""
     features, schema = fit.features, fit.schema
-    by_factor, by_variable = ("variable", "factor"), ("variable",)
+    by_factor, by_variable = ("feature", "factor"), ("feature",)
     arrays: dict[str, tuple[tuple[str, ...], Any]] = {
         "loadings": (by_factor, features.loadings),
         "uniquenesses": (by_variable, features.uniquenesses),
@@ -28,7 +28,7 @@ def to_datatree(fit: Fit) -> xr.DataTree:
     if fit.record.has_mean:
         arrays["mean"] = by_variable, np.asarray(fit.record.design_mean) @ features.coefficients
     if schema.covariates:
-        arrays["mean_coefficients"] = ("term", "variable"), features.coefficients
+        arrays["mean_coefficients"] = ("term", "feature"), features.coefficients
     if features.included is not None:
         arrays["inclusion_probabilities"] = by_factor, features.included.view(np.int8)
     if schema.ordinal:
@@ -39,7 +39,7 @@ def to_datatree(fit: Fit) -> xr.DataTree:
         arrays["outcome_loadings"] = ("factor",), fit.posterior.loadings[:, :, -1]
         arrays["outcome_variance"] = (), fit.outcome_variances
     factors, (chains, draws) = factor_names(features.n_factors), features.loadings.shape[:2]
-    labels = {"variable": schema.variables, "factor": factors, "other_factor": factors}
+    labels = {"feature": schema.variables, "factor": factors, "other_factor": factors}
     labels |= {"term": schema.terms, "cut": cut_names(schema), "column": schema.columns}
     used = {axis for axes, _ in arrays.values() for axis in axes}
     coordinates: dict[str, Any] = {
@@ -49,4 +49,9 @@ def to_datatree(fit: Fit) -> xr.DataTree:
         {name: (("chain", "draw", *axes), values) for name, (axes, values) in arrays.items()},
         {"chain": np.arange(chains), "draw": np.arange(draws), **coordinates},
     )
-    return xr.DataTree.from_dict({"posterior": posterior})
+    statistics = {name: getattr(fit.posterior, name) for name in ("lp", "diverging")}
+    sample_stats = {name: (("chain", "draw"), own) for name, own in statistics.items() if own is not None}
+    coordinates = {axis: posterior[axis] for axis in ("chain", "draw")}
+    return xr.DataTree.from_dict(
+        {"posterior": posterior, "sample_stats": xr.Dataset(sample_stats, coordinates)}
+    )

@@ -1,19 +1,18 @@
 """A fit's results as frames with intervals, and the choice of what to show when not everything fits."""
 
 from functools import cached_property
-from numbers import Real
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from bayesfa.arrays import Bools, Floats, Ints
-from bayesfa.estimators.results import posterior_mean
 from bayesfa.model.rows.model import whiten
-from bayesfa.posterior.posterior import flatten
+from bayesfa.posterior.posterior import flatten, posterior_mean
+from bayesfa.wording import check_probability
+from bayesfa.workflow.assessment import SALIENT as SALIENT
 from bayesfa.workflow.fit import Fit, factor_names
 
-SALIENT = 0.3  # a standardized loading from which a variable counts as measuring a factor
 _IDLE = 0.1  # a regression's factor matters if its squared standardized loadings add up to more
 _BLOCK_VALUES = 2**22
 
@@ -41,10 +40,8 @@ class Estimates:
     def __init__(self, model: Any, ci_prob: float = 0.95) -> None:
         if not hasattr(type(model), "fit_"):
             raise TypeError(f"Expected a fitted bayesfa estimator, not {type(model).__name__}.")
-        if not isinstance(ci_prob, Real) or not 0.0 < float(ci_prob) < 1.0:
-            raise ValueError(f"ci_prob must be a number between 0 and 1, such as 0.95, not {ci_prob!r}.")
         self.model: Any = model
-        self.ci_prob: float = float(ci_prob)
+        self.ci_prob: float = check_probability(ci_prob)
         self.fit: Fit = model.fit_
         self.variables: pd.Index = pd.Index(self.fit.schema.variables, name="variable")
         self.factors: pd.Index = pd.Index(factor_names(self.fit.posterior.n_factors), name="factor")
@@ -86,18 +83,20 @@ class Estimates:
 
     @cached_property
     def n_components_probabilities(self) -> pd.Series | None:
-        """The posterior of the number of factors, if it was inferred."""
+        """The probabilities of the numbers of factors, if it was inferred."""
         return getattr(self.model, "n_components_probabilities_", None)
 
     @cached_property
     def fit_indices(self) -> pd.DataFrame | None:
-        """The estimator's `fit_indices()`, whose intervals are always 95% ones."""
-        return self.model.fit_indices() if "sample_correlation" in self.fit.arrays else None
+        """The estimator's `fit_indices()`."""
+        return (
+            None if self.fit.saturated.correlation is None else self.model.fit_indices(ci_prob=self.ci_prob)
+        )
 
     @cached_property
     def reliability(self) -> pd.DataFrame | None:
-        """The estimator's `reliability()`, whose intervals are always 95% ones."""
-        return self.model.reliability() if len(self.factors) else None
+        """The estimator's `reliability()`."""
+        return self.model.reliability(ci_prob=self.ci_prob) if len(self.factors) else None
 
     @cached_property
     def coefficients(self) -> pd.DataFrame | None:

@@ -1,9 +1,8 @@
 """Everything that a fitted estimator knows. It holds no data rows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -15,33 +14,10 @@ from bayesfa.model.rows.model import whiten
 from bayesfa.posterior.diagnostics import Diagnostics
 from bayesfa.posterior.equation import Equation, implied_equation
 from bayesfa.posterior.posterior import Posterior
-
-
-@dataclass
-class Record:
-    """What was done, in plain values."""
-
-    n_samples: int  # rows with any data
-    seed: int
-    method: str
-    prior: str  # as its repr, like `noise_prior`, where None is the adaptive one
-    noise_prior: str | None
-    pooled: bool
-    standardized: bool
-    rotation: str | None
-    identification: str | None
-    source: str  # "rows", "covariance" or "chunks"
-    has_mean: bool
-    signature: list[float]  # a few sums that tell the training data from other data
-    design_mean: list[float]  # the average row of the design
-    missing_cells: dict[str, int]  # by variable, where there are any
-    censored_cells: dict[str, int]
-    left_out: list[str]
-    run: dict[str, Any] = field(default_factory=dict)  # the method's facts, such as "warmup" and "thin"
-    warnings: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    labels: dict[str, str] = field(default_factory=dict)  # what columns' names stand for, where the data said
-    origin: dict[str, Any] = field(default_factory=dict)  # how the command line read the file
+from bayesfa.samplers.draws import Run
+from bayesfa.samplers.saturated import Saturated
+from bayesfa.workflow.record import Record
+from bayesfa.workflow.targeting.selection import Tuning
 
 
 def all_variables(schema: Schema) -> list[str]:
@@ -60,20 +36,22 @@ def cut_names(schema: Schema) -> list[str]:
     ]
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Fit:
     """A fit's results.
 
-    `arrays` holds what isn't draws: "eigenvalues" of the sample correlations; "sample_correlation" where it gives
-    no rows away and isn't huge; "count_probabilities", from zero factors up, if their number was inferred; and the
-    method's traces, such as "elbo".
+    `count_probabilities` runs from zero factors up, if their number was inferred. The last two are a regression's.
     """
 
     schema: Schema
     posterior: Posterior
     diagnostics: Diagnostics
     record: Record
-    arrays: dict[str, Floats]
+    run: Run
+    saturated: Saturated
+    count_probabilities: Floats | None = None
+    tuning: Tuning | None = None
+    interquartile_ranges: Floats | None = None
 
     @cached_property
     def features(self) -> Posterior:
@@ -113,8 +91,9 @@ class Fit:
     @property
     def outcome_variances(self) -> Floats:
         """Each draw's noise variance of the outcome, in the units of the `outcome_variance` parameter."""
+        assert self.tuning is not None
         noise = self.posterior.uniquenesses[..., -1] * self.posterior.scale[..., -1] ** 2
-        return np.asarray(noise / self.record.run["outcome_variance_unit"])
+        return np.asarray(noise / self.tuning.unit)
 
     def by_column(self, slopes: Floats, offsets: Floats) -> Floats:
         """Lay out a regression's coefficients, on the last axis, like the columns of X."""
@@ -137,9 +116,3 @@ class Fit:
         signal = weights.T @ draws.loadings
         variance = (signal @ signal.mT).mean(axis=0) + weights.T * draws.noise.mean(axis=0) @ weights
         return np.asarray(np.linalg.lstsq(variance, (signal @ draws.loadings.mT).mean(axis=0))[0])
-
-    @cached_property
-    def idata(self) -> Any:
-        from bayesfa.workflow.datatree import to_datatree
-
-        return to_datatree(self)

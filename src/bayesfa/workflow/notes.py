@@ -1,75 +1,66 @@
-"""What a fit notes about its data, and what it has to tell the user about them."""
+"""What a fit has to tell the user about the data and the draws."""
 
-from collections.abc import Mapping
-from typing import Any
+import re
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
+from scipy.sparse import block_array, csr_array
+from scipy.sparse.csgraph import connected_components
 
-from bayesfa.arrays import Floats
 from bayesfa.data.collinearity import dependent_columns
 from bayesfa.data.problem import Problem
-from bayesfa.data.reduction import Reduced
 from bayesfa.data.schema import Schema
 from bayesfa.data.source import listing
-from bayesfa.estimators.settings import Settings
-from bayesfa.model.spec import ledermann_bound
+from bayesfa.model.spec import ModelSpec, ledermann_bound
+from bayesfa.posterior.diagnostics import Diagnostics, diagnose, watch
+from bayesfa.posterior.equation import implied_equation
 from bayesfa.posterior.posterior import Posterior
-from bayesfa.workflow.fit import Record, all_variables
+from bayesfa.workflow.fit import all_variables
 
+_SCANT = 0.25  # of the rows
 _NEAR_ZERO = 0.02
 
 
-def signature(reduced: Reduced) -> list[float]:
-    """Return sums of squares along three fixed directions, which don't depend on the order of the rows."""
-    rest = np.hstack([reduced.rest.design, np.nan_to_num(reduced.rest.values)])
-    lengths = np.sqrt(np.square(reduced.root).sum(axis=0) + np.square(rest).sum(axis=0))
-    directions = np.sin(np.arange(1, len(lengths) + 1)[:, None] ** 2 * np.array([1.0, 2.0, 3.0]))
-    directions /= np.where(lengths > 0.0, lengths, 1.0)[:, None]
-    squares = np.square(reduced.root @ directions).sum(axis=0) + np.square(rest @ directions).sum(axis=0)
-    return [float(reduced.count + len(rest)), float(lengths.sum()), *squares.tolist()]
+def check_overlap(schema: Schema, problem: Problem) -> None:
+    """Refuse variables that fall into sets which no row links, since nothing then relates their factors."""
+    seen = ~problem.rest.missing
+    if problem.data.shape[1] or seen.all(axis=1).any():
+        return
+    patterns = csr_array(np.unique(seen, axis=0))
+    count, sets = connected_components(block_array([[None, patterns.T], [patterns, None]]), directed=False)
+    names, sets = np.array(all_variables(schema))[problem.kept], sets[: problem.variables]
+    if count > 1 and (sets != sets[0]).any():
+        raise ValueError(
+            f"No row has both one of {listing(names[sets == sets[0]].tolist())} and one of "
+            f"{listing(names[sets != sets[0]].tolist())}. As they were never seen together, the data say nothing of "
+            "how they correlate, or of what factors they share. Fit each set by itself."
+        )
 
 
-def start_record(
-    schema: Schema, reduced: Reduced, problem: Problem, settings: Settings, source: str, has_mean: bool
-) -> Record:
-    """Return the record of a fit that is about to be made."""
-    names, rest, form = np.array(all_variables(schema)), reduced.rest, settings.form
-    rows, terms = reduced.count + len(rest), len(schema.terms)
-    design_sum = reduced.root[:, 0] @ reduced.root[:, :terms] + rest.design.sum(axis=0)
-
-    def tally(cells: Floats) -> dict[str, int]:
-        return {str(name): int(count) for name, count in zip(names, cells.sum(axis=0), strict=True) if count}
-
-    return Record(
-        n_samples=rows,
-        seed=settings.seed,
-        method=settings.method.name,
-        prior=repr(settings.prior),
-        noise_prior=None if settings.noise_prior is None else repr(settings.noise_prior),
-        pooled=settings.pooled,
-        standardized=form.standardized,
-        rotation=form.rotation,
-        identification="triangular" if form.triangular else "align" if form.aligned else None,
-        source=source,
-        has_mean=has_mean or not schema.center,
-        signature=signature(reduced),
-        design_mean=(design_sum / rows).tolist() if schema.center else [0.0] * terms,
-        missing_cells=tally(np.isnan(rest.values)),
-        censored_cells={} if rest.side is None else tally(rest.side != 0),
-        left_out=names[~problem.kept].tolist(),
-    )
+def explain_failure(diagnostics: Diagnostics, schema: Schema, problem: Problem) -> Diagnostics:
+    """Name the cause of poor mixing, if it is that the worst quantities belong to a variable which says little."""
+    if diagnostics.mixed or not problem.latent:
+        return diagnostics
+    cells, worst = problem.rest, f"{diagnostics.worst_ess} {diagnostics.worst_rhat}"
+    vague = (cells.missing | cells.censored).sum(axis=0)
+    for j in np.flatnonzero(cells.levels):
+        vague[j] += np.bincount(cells.codes[:, j], minlength=cells.levels[j])[: cells.levels[j]].max()
+    names = np.array(all_variables(schema))[problem.kept].tolist()
+    for j in np.argsort(-vague):
+        known = problem.rows - int(vague[j])
+        if known < _SCANT * problem.rows and re.search(rf"(\[|, ){re.escape(names[j])}[],:]", worst):
+            what = (
+                "differ from its commonest level" if cells.levels[j] else "are neither missing nor censored"
+            )
+            cause = (
+                f"The data say too little about {names[j]!r} to determine it: only {known:,} of its "
+                f"{problem.rows:,} cells {what}. Leave it out, or fit fewer factors."
+            )
+            return replace(diagnostics, cause=cause)
+    return diagnostics
 
 
-def column_labels(X: Any, schema: Schema) -> dict[str, str]:
-    """Return the labels that a pandas frame's `attrs["labels"]` gives the fit's columns and its outcome."""
-    given = X.attrs.get("labels") if isinstance(X, pd.DataFrame) else None
-    if not isinstance(given, Mapping):
-        return {}
-    return {name: str(given[name]) for name in [*schema.columns, schema.outcome] if name and given.get(name)}
-
-
-def data_warnings(schema: Schema, problem: Problem, settings: Settings) -> list[str]:
+def data_warnings(schema: Schema, problem: Problem, spec: ModelSpec) -> list[str]:
     """Return what the user should hear before the fit is relied on."""
     names, messages = np.array(all_variables(schema)), []
     if not problem.kept.all():
@@ -78,23 +69,24 @@ def data_warnings(schema: Schema, problem: Problem, settings: Settings) -> list[
             f"{listing(names[~problem.kept].tolist())}. Their loadings are zero."
         )
     # Where enough rows are complete, they show an exact dependence that filled-in cells would blur.
-    complete = problem.data[:, : problem.data.shape[1] - len(problem.rest)]
-    root = complete if problem.latent and complete.shape[1] > problem.variables else problem.filled_in().data
-    for group in dependent_columns(root.T, names[problem.kept].tolist(), problem.freedom)[:5]:
+    root = problem.data if problem.data.shape[1] > problem.variables else problem.filled_in.data
+    for group in dependent_columns(root.T, names[problem.kept].tolist(), problem.residual_df)[:5]:
         messages.append(
             f"The columns {listing(group)} duplicate or add up to one another, which takes a factor of its own and "
             "distorts the others. Drop the redundant ones."
         )
     bound = ledermann_bound(problem.variables)
-    if (settings.n_factors or 0) > bound and not settings.pooled and schema.outcome is None:
+    if spec.n_factors > bound and not spec.noise.pooled and schema.outcome is None:
         messages.append(
             f"{problem.variables} variables can identify at most {bound} factors (Ledermann's bound), so with "
-            f"{settings.n_factors} the loadings depend on the prior."
+            f"{spec.n_factors} the loadings depend on the prior."
         )
     return messages
 
 
-def result_notes(schema: Schema, posterior: Posterior, weak: list[int], pooled: bool) -> list[str]:
+def result_notes(
+    schema: Schema, posterior: Posterior, weak: list[int], pooled: bool, diagnostics: Diagnostics
+) -> list[str]:
     """Return remarks on the posterior."""
     notes, features = [], posterior.variables(slice(len(schema.variables)))
     step = max(features.loadings.shape[1] // 100, 1)
@@ -111,4 +103,8 @@ def result_notes(schema: Schema, posterior: Posterior, weak: list[int], pooled: 
             f"The diagonal loading of {', '.join(f'F{a + 1}' for a in weak)} is too near zero to fix the factor's "
             "sign, so the sign comes from aligning the draws. Put a variable that loads on it in that place."
         )
+    if schema.outcome is not None and diagnostics.listed and not diagnostics.mixed:
+        slopes = watch("coef", implied_equation(posterior).slopes, schema.variables)
+        if diagnose([slopes], diagnostics.failures)[0].converged:
+            notes.append("The coefficients, which give the predictions, did converge.")
     return notes

@@ -3,21 +3,24 @@
 import psutil
 
 from bayesfa.data.problem import Problem
-from bayesfa.estimators.settings import Settings
-from bayesfa.model.spec import storage_type
+from bayesfa.data.schema import Schema
+from bayesfa.samplers.draws import storage_type
+from bayesfa.samplers.method import Schedule
+from bayesfa.workflow.request import Request
 
 MOST_VARIABLES = 200_000
 MOST_FACTORS = 200
 MOST_CHAINS = 256
 
 
-def check_shape(variables: int, settings: Settings, regression: bool) -> None:
+def check_shape(schema: Schema, request: Request) -> None:
     """Refuse a table that is too wide, or a number of factors that it can't have."""
+    variables, regression = len(schema.levels), schema.outcome is not None
     if variables > MOST_VARIABLES:
         raise ValueError(f"There are {variables:,} variables, and the limit is {MOST_VARIABLES:,}.")
-    if settings.schedule.chains > MOST_CHAINS:
-        raise ValueError(f"chains={settings.schedule.chains} is past the limit of {MOST_CHAINS}.")
-    factors = settings.n_factors or 0
+    if request.schedule.chains > MOST_CHAINS:
+        raise ValueError(f"chains={request.schedule.chains} is past the limit of {MOST_CHAINS}.")
+    factors = request.spec.n_factors
     if factors >= variables:
         raise ValueError(
             f"n_components={factors} must be less than the number of variables, which is {variables}"
@@ -27,13 +30,13 @@ def check_shape(variables: int, settings: Settings, regression: bool) -> None:
         raise ValueError(f"n_components={factors} is past the limit of {MOST_FACTORS} factors.")
 
 
-def check_memory(problem: Problem, n_factors: int, settings: Settings) -> None:
+def check_memory(problem: Problem, n_factors: int, schedule: Schedule) -> None:
     """Refuse a fit whose draws and work space would take most of the machine's memory."""
-    chains, (variables, rows) = settings.schedule.chains, problem.data.shape
-    draws = chains * settings.schedule.affordable(1000, variables * n_factors)
+    chains, (variables, rows) = schedule.chains, problem.data.shape
+    draws = chains * schedule.affordable(1000, variables * n_factors)
     loadings = draws * variables * n_factors
     stored = storage_type(loadings)().nbytes * loadings + 8 * draws * variables * (3 + len(problem.offset))
-    working = 8 * chains * rows * (4 * n_factors + 2 * variables * problem.latent)
+    working = chains * (32 * rows * n_factors + 4 * len(problem.rest) * variables)
     memory = psutil.virtual_memory().total
     if stored + working > 0.7 * memory:
         setting = (

@@ -13,7 +13,7 @@ VARIANTS = {
     "normal, learned": Case(Normal(None)),
     "normal, triangular": Case(Normal(0.6), options=TRIANGULAR),
     "normal, learned, triangular": Case(Normal(None), options=TRIANGULAR, relax=0.0),
-    "matrix-t, settings": Case(MatrixT(0.6, 3.5), relax=0.0, attention=0.0),
+    "matrix-t, settings": Case(MatrixT(0.6, 3.5), relax=0.0, marginals=0.0),
     "matrix-t, one factor": Case(MatrixT(), factors=1),
     "mgp, settings, two rounds": Case(MGP(5.0, 1.4, 2.2), factors=4, rounds=2),
     "mgp, triangular": Case(MGP(), options=TRIANGULAR),

@@ -4,19 +4,19 @@ import numpy as np
 import pytest
 from compiled import from_python
 from scipy import linalg, stats
+from simulated import specify
 
 from bayesfa.data.problem import prepare
 from bayesfa.data.reduction import reduce_table
 from bayesfa.data.table import Table
-from bayesfa.model.spec import Model
 from bayesfa.priors import MatrixT, Normal
 from bayesfa.samplers.gibbs.chain import Chain
-from bayesfa.samplers.gibbs.scores import condition, draw_scores
+from bayesfa.samplers.gibbs.scores import condition, draw_scores, find_deviation
 from bayesfa.samplers.starts import Point
 
 FACTORS, VARIABLES = 3, 5
 CORRELATIONS = np.array([[1.0, 0.5, -0.2], [0.5, 1.0, 0.3], [-0.2, 0.3, 1.0]])
-# Wide; no silent row; fewer silent rows than factors; one too few for a root; just enough; plenty.
+# Wide; no zero row; fewer zero rows than factors; one too few for a root; just enough; plenty.
 ROWS = [4, 6, 8, 11, 12, 40]
 
 
@@ -26,7 +26,7 @@ def set_up(rows, prior, correlations):
     values = 3.0 + rng.normal(size=(rows, VARIABLES)) @ rng.normal(size=(VARIABLES, VARIABLES))
     problem = prepare(reduce_table(Table(values, np.ones((rows, 1)), np.zeros(VARIABLES, np.intp))), "given")
     start = Point(rng.normal(size=(VARIABLES, FACTORS)), rng.uniform(0.5, 3.0, VARIABLES), correlations)
-    return Chain(problem, Model(FACTORS, prior), start, rng, None), start, linalg.helmert(rows) @ values
+    return Chain(problem, specify(FACTORS, prior), start, rng), start, linalg.helmert(rows) @ values
 
 
 def dense_log_likelihood(centred, loadings, noise, correlations):
@@ -37,18 +37,16 @@ def dense_log_likelihood(centred, loadings, noise, correlations):
 @pytest.mark.parametrize("rows", ROWS)
 def test_log_likelihood(rows):
     chain, start, centred = set_up(rows, Normal(), CORRELATIONS)
-    assert chain.run(1)["log_likelihood"][0] == pytest.approx(
-        dense_log_likelihood(centred, *start), rel=1e-11
-    )
+    assert chain.run(1).log_likelihood[0] == pytest.approx(dense_log_likelihood(centred, *start), rel=1e-11)
 
 
 @pytest.mark.parametrize("prior", [Normal(), MatrixT()], ids=repr)
 def test_reported_draws_are_those_that_the_next_sweep_starts_from(prior):
     chain, _, centred = set_up(40, prior, np.eye(FACTORS))
     draws = chain.run(20)
-    pairs = zip(draws["loadings"], draws["noise"], strict=True)
+    pairs = zip(draws.loadings, draws.noise, strict=True)
     dense = [dense_log_likelihood(centred, *pair, np.eye(FACTORS)) for pair in pairs]
-    np.testing.assert_allclose(draws["log_likelihood"][1:], dense[:-1], rtol=1e-9)
+    np.testing.assert_allclose(draws.log_likelihood[1:], dense[:-1], rtol=1e-9)
 
 
 @pytest.mark.parametrize("rows", ROWS)
@@ -67,6 +65,7 @@ def test_gram_and_cross_are_those_of_explicit_scores(rows):
     for pair in collapsed:
         for out, own in zip(pair, (0.0, relax), strict=True):
             from_python(condition)(state.given, state.rows, state.factors, state.noise.precision)
+            from_python(find_deviation)(state.given, state.rows)
             from_python(draw_scores)(rng, state.given, state.rows, state.factors, own)
             out[:] = np.hstack([state.factors.gram, state.factors.cross])
 

@@ -3,14 +3,15 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
+from simulated import specify
 from sklearn.exceptions import ConvergenceWarning
 
 import bayesfa as bf
+from bayesfa.data.cells import Cells
 from bayesfa.data.problem import prepare
 from bayesfa.data.reduction import Reduced, reduce_table
 from bayesfa.data.table import Table
 from bayesfa.kernels.threads import Runner
-from bayesfa.model.spec import Model
 from bayesfa.priors import HalfNormal, Normal, OrderedDiagonal
 from bayesfa.samplers.gibbs.driver import Gibbs
 from bayesfa.samplers.method import Job, Schedule
@@ -38,17 +39,17 @@ def start(method, values, model, *, terms=1, units="each", seed=0, threads=1, **
     table = Table(values, np.ones((len(values), terms)), np.zeros(values.shape[1], np.intp))
     reduced = reduce_table(table)
     if method.wants_rows:
-        reduced = Reduced(reduced.root[:0], 0, table, reduced.low, reduced.high)
+        reduced = Reduced(reduced.root[:0], 0, Cells.from_table(table), reduced.low, reduced.high)
     problem = prepare(reduced, units, method.wants_rows)
     return method.start(
-        Job(problem, model, Schedule(**schedule), Runner(threads), np.random.default_rng(seed))
+        Job((problem,), model, Schedule(**schedule), Runner(threads), np.random.default_rng(seed))
     )
 
 
 def invariants(draws):
     """Return the common covariances and the noise variances, which no rotation changes."""
-    common = draws["loadings"] @ draws["loadings"].mT
-    return np.concatenate([common.reshape(*common.shape[:2], -1), draws["noise"]], axis=-1)
+    common = draws.loadings @ draws.loadings.mT
+    return np.concatenate([common.reshape(*common.shape[:2], -1), draws.noise], axis=-1)
 
 
 def assert_matches(draws, means, sds, mean_tolerance, sd_tolerance):
@@ -62,45 +63,43 @@ def assert_agree(draws, others, mean_tolerance=0.2, sd_tolerance=0.15):
 
 @pytest.mark.parametrize("method", [Gibbs(), NUTS, bf.ADVI(50), bf.ADVI(250), bf.ADVI(rank=8)], ids=str)
 def test_the_notebooks_reference_posterior(method):
-    model = Model(2, OrderedDiagonal(), HalfNormal(), pooled=True, triangular=True)
+    model = specify(2, OrderedDiagonal(), HalfNormal(), pooled=True, triangular=True)
     sampler = start(method, bf.datasets.make_notebook_data().data, model, terms=0, units="given")
     draws = sampler.draw()
-    loadings = draws["loadings"]
-    free = np.concatenate([loadings[..., 0], loadings[..., 1:, 1], np.sqrt(draws["noise"][..., :1])], axis=-1)
+    loadings = draws.loadings
+    free = np.concatenate([loadings[..., 0], loadings[..., 1:, 1], np.sqrt(draws.noise[..., :1])], axis=-1)
     assert_matches(free, REFERENCE_MEANS, REFERENCE_SDS, 0.2, 0.15)
-    assert not sampler.account.failures
+    assert not sampler.run.failures
 
 
 @pytest.mark.parametrize("method", [NUTS, bf.ADVI()], ids=str)
 def test_missing_cells_and_a_weak_first_variable_agree_with_gibbs(method):
-    values, model = simulate(missing=0.2, first=0.05), Model(2, Normal(None))
+    values, model = simulate(missing=0.2, first=0.05), specify(2, Normal(None))
     draws = start(method, values, model, chains=2).draw()
     assert_agree(invariants(draws), invariants(start(Gibbs(), values, model).draw()))
-    assert draws["means"].shape == (2, 1000, 8, 1)
+    assert draws.means.shape == (2, 1000, 8, 1)
 
 
 @needs_nutpie
 def test_the_jacobian_holds_where_the_prior_matters():
-    values, model = simulate(rows=10)[:, 2:6], Model(3, Normal(0.5), HalfNormal(), pooled=True)
+    values, model = simulate(rows=10)[:, 2:6], specify(3, Normal(0.5), HalfNormal(), pooled=True)
     draws = start(bf.NUTS(), values, model, chains=2, draws=2000).draw()
     assert_agree(invariants(draws), invariants(start(Gibbs(), values, model).draw()), 0.12)
 
 
 def test_sorted_rows_give_one_posterior_at_any_batch_size():
-    values, model = simulate(rows=20_000), Model(2, Normal())
+    values, model = simulate(rows=20_000), specify(2, Normal())
     exact = invariants(start(bf.ADVI(), values, model).draw())
     for batch_size in (50, 500):
         sampler = start(bf.ADVI(batch_size), values, model)
         assert_agree(invariants(sampler.draw()), exact, 0.12, 0.08)
-        assert sampler.account.facts["batch_size"] == batch_size
-        assert not sampler.account.failures
+        assert sampler.run.batch_size == batch_size
+        assert not sampler.run.failures
 
 
 def test_the_elbo_rises_and_is_lower_for_a_smaller_family():
-    values, model = simulate(), Model(2, Normal())
-    full, low, diagonal = (
-        start(bf.ADVI(rank=rank), values, model).account.traces["elbo"] for rank in (None, 6, 0)
-    )
+    values, model = simulate(), specify(2, Normal())
+    full, low, diagonal = (start(bf.ADVI(rank=rank), values, model).run.elbo for rank in (None, 6, 0))
     assert full[:32].mean() < full[-1000:].mean()
     assert diagonal[-1000:].mean() < low[-1000:].mean() < full[-1000:].mean()
 
@@ -120,7 +119,7 @@ def test_batches_of_complete_rows_give_the_count_and_indices_of_any_other_fit():
 
 
 def test_advi_says_when_the_posterior_is_far_from_normal():
-    (failure,) = start(bf.ADVI(), simulate(rows=4), Model(2, Normal())).account.failures
+    (failure,) = start(bf.ADVI(), simulate(rows=4), specify(2, Normal())).run.failures
     assert "far from normal" in failure
 
 
@@ -128,7 +127,7 @@ def test_advi_says_when_the_posterior_is_far_from_normal():
 def test_a_seed_fixes_the_draws_on_any_number_of_threads(method):
     values, schedule = simulate(rows=3000, missing=0.3), {"chains": 2, "warmup": 20, "draws": 7, "thin": 2}
     one, two, other = (
-        start(method, values, Model(1, Normal()), threads=threads, seed=seed, **schedule).draw()["loadings"]
+        start(method, values, specify(1, Normal()), threads=threads, seed=seed, **schedule).draw().loadings
         for threads, seed in [(1, 0), (2, 0), (1, 1)]
     )
     assert one.shape == (2, 7, 8, 1)
@@ -138,14 +137,14 @@ def test_a_seed_fixes_the_draws_on_any_number_of_threads(method):
 
 @needs_nutpie
 def test_nuts_extends_only_a_run_of_automatic_length():
-    values, model = simulate(factors=1), Model(1, Normal())
+    values, model = simulate(factors=1), specify(1, Normal())
     fixed, automatic = (start(bf.NUTS(), values, model, chains=1, draws=draws) for draws in (50, None))
     fixed.draw()
     automatic.draw()
-    assert not fixed.extend(2.0, apart=False)
-    assert automatic.extend(1.5, apart=False)
-    assert automatic.draw()["noise"].shape == (1, 1000, 4)
-    assert automatic.account.facts["thin"] == 2
+    assert not fixed.extend(2.0, apart=None)
+    assert automatic.extend(1.5, apart=None)
+    assert automatic.draw().noise.shape == (1, 1000, 4)
+    assert automatic.run.thin == 2
 
 
 @pytest.mark.parametrize("method", [pytest.param("nuts", marks=needs_nutpie), "advi"])

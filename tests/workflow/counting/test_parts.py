@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import truncnorm
 from sklearn.decomposition import FactorAnalysis
 
-from bayesfa.data.intervals import truncated_normal
+from bayesfa.data.cells import truncated_moments
 from bayesfa.datasets import make_factor_data
 from bayesfa.workflow.counting.eigenvalues import (
     critical_eigenvalue,
@@ -65,6 +65,6 @@ def test_principal_axes_are_eigenvalues_of_the_reduced_correlations(rows, variab
 
 def test_truncated_moments_hold_far_into_the_tails():
     lower, upper = np.array([[-np.inf, -np.inf, 0.3, 12.0, -40.0], [np.inf, -1.0, 0.9, np.inf, -39.0]])
-    mean, information = truncated_normal(lower, upper)
+    mean, information = truncated_moments(lower, upper)
     np.testing.assert_allclose(mean, truncnorm.mean(lower, upper), atol=1e-8)
     np.testing.assert_allclose(information, 1.0 - truncnorm.var(lower, upper), atol=1e-5)

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy.stats import truncnorm
 
-from bayesfa.data.intervals import truncated_normal
+from bayesfa.data.cells import truncated_moments
 from bayesfa.data.reduction import reduce_table
 from bayesfa.data.table import Table
 from bayesfa.model import rows
 from bayesfa.model.parameters import Parameters
 from bayesfa.workflow.targeting import folds
-from bayesfa.workflow.targeting.completion import complete
+from bayesfa.workflow.targeting.held_out import complete
 
 
 @pytest.fixture
@@ -59,7 +59,7 @@ def test_a_split_with_no_outcome_to_predict_is_dropped(table):
 
 def test_truncated_means_hold_in_the_far_tails():
     low, high = np.array([[-np.inf, np.inf], [-np.inf, -40.0], [40.0, np.inf], [-1.0, 2.0], [9.0, 9.5]]).T
-    np.testing.assert_allclose(truncated_normal(low, high)[0], truncnorm.mean(low, high), rtol=1e-9)
+    np.testing.assert_allclose(truncated_moments(low, high)[0], truncnorm.mean(low, high), rtol=1e-9)
 
 
 def test_completed_rows_predict_as_the_inexact_ones_do():

@@ -1,21 +1,25 @@
+from dataclasses import replace
+from operator import itemgetter
+
 import numpy as np
 import pytest
+from simulated import specify
 
 from bayesfa import datasets
 from bayesfa.data.problem import prepare
 from bayesfa.data.reduction import reduce_table
 from bayesfa.data.table import Table
 from bayesfa.kernels.threads import Runner
-from bayesfa.model.spec import Model
+from bayesfa.model.spec import NoiseSpec, OutcomeSpec
 from bayesfa.priors import MGP, InverseGamma
 from bayesfa.samplers.gibbs.chain import Chain
+from bayesfa.samplers.gibbs.mixture import record_mixture
 from bayesfa.samplers.method import Job, Schedule
 from bayesfa.workflow.targeting.curve import bootstrap_support
 from bayesfa.workflow.targeting.grid import default_grid, neighbours
-from bayesfa.workflow.targeting.mixture import MixtureChain, stratify
-from bayesfa.workflow.targeting.modes import component_start, fixing, outcome_start
-from bayesfa.workflow.targeting.noise import guide_noise, unexplained_shares
 from bayesfa.workflow.targeting.pilot import run_pilot
+from bayesfa.workflow.targeting.selection import stratify
+from bayesfa.workflow.targeting.starts import component_start, outcome_start
 
 
 def problem_of(*columns):
@@ -36,30 +40,29 @@ def example():
 
 @pytest.mark.parametrize(("variance", "winner"), [(0.02, outcome_start), (0.09, component_start)])
 def test_mass_favours_the_outcomes_factor_only_under_the_jump(example, variance, winner):
-    rng, model, masses = np.random.default_rng(0), fixing(Model(1, MGP()), variance), {}
+    rng, model, masses = np.random.default_rng(0), specify(1, MGP(), outcome_variance=variance), {}
     for start in (component_start, outcome_start):
-        chain = Chain(example, model, start(example, model, rng), rng, None)
+        chain = Chain(example, model, start(example, model, rng), rng)
         chain.warm_up(60, silent)
         draws = chain.run(30)
-        assert (abs(draws["loadings"][:, -1].mean()) > 0.5) == (start is outcome_start)
-        masses[start] = chain.log_mass(draws["log_likelihood"].mean())
+        assert (abs(draws.loadings[:, -1].mean()) > 0.5) == (start is outcome_start)
+        masses[start] = chain.log_mass(draws)
     assert max(masses, key=masses.get) is winner
 
 
 def test_a_mixture_matches_its_parts(example):
-    rng, model = np.random.default_rng(0), fixing(Model(2, MGP()), 0.1)
+    rng, model = np.random.default_rng(0), specify(2, MGP(), outcome_variance=0.1)
     variances, start = np.array([0.1, 0.6]), outcome_start(example, model, rng)
-    chain = MixtureChain(example, model, start, rng, None, variances, np.array([0.25, 0.75]))
-    out = {name: own[0] for name, own in chain.allocate(1, 800).items()}
+    chain = Chain(example, model, start, rng)
+    out = replace(chain.allocate(1, 800).map(itemgetter(0)), component=np.empty(800, np.intp))
     chain.warm_up(100, silent)
-    chain.record(out, 3, silent)
-    low = np.isclose(out["noise"][:, -1], 0.1)
-    assert low.sum() == 200
-    assert 70 < low[:400].sum() < 130
+    record_mixture(chain, OutcomeSpec(tuple(variances), (0.25, 0.75)), out, 3, silent)
+    low = np.isclose(out.noise[:, -1], 0.1)
+    assert low.tolist() == (out.component == 0).tolist() == [True] * 100 + [False] * 600 + [True] * 100
     for variance, own in zip(variances, (low, ~low), strict=True):
-        single = Chain(example, fixing(model, variance), start, rng, None)
+        single = Chain(example, model.with_outcome_variance(variance), start, rng)
         single.warm_up(100, silent)
-        ours, wanted = out["loadings"][own, -1], single.run(400, 3)["loadings"][:, -1]
+        ours, wanted = out.loadings[own, -1], single.run(400, 3).loadings[:, -1]
         assert np.square(ours).sum(axis=1).mean() == pytest.approx(
             np.square(wanted).sum(axis=1).mean(), abs=0.01
         )
@@ -98,9 +101,9 @@ def test_only_close_values_share_draws():
 def test_the_noise_prior_follows_each_variables_residual_variance(example):
     truth = datasets.make_two_factor_example(10).covariance
     wanted = 1.0 / (np.linalg.inv(truth).diagonal() * truth.diagonal())
-    np.testing.assert_allclose(unexplained_shares(example), wanted, rtol=0.15)
-    given = Model(2, MGP(), InverseGamma(1.0, 0.3))
-    assert guide_noise(given, example) is given
+    np.testing.assert_allclose(example.unexplained_shares, wanted, rtol=0.15)
+    given = NoiseSpec(InverseGamma(1.0, 0.3))
+    assert given.guided(example) is given
 
 
 @pytest.mark.parametrize(
@@ -111,5 +114,7 @@ def test_columns_grow_until_some_are_idle(factors, most, least, greatest):
     problem = problem_of(
         rng.normal(size=(600, factors)) @ rng.normal(size=(factors, 30)) + rng.normal(size=(600, 30))
     )
-    job = Job(problem, guide_noise(Model(0, MGP()), problem), Schedule(), Runner(), rng)
+    job = Job(
+        (problem,), replace(specify(0, MGP()), noise=NoiseSpec().guided(problem)), Schedule(), Runner(), rng
+    )
     assert least <= run_pilot(job, most).columns <= greatest

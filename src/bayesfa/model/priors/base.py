@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from enum import IntEnum
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -9,6 +10,17 @@ from numpy.random import Generator
 
 from bayesfa.arrays import Floats
 from bayesfa.kernels.moves import Factors
+
+
+class Symmetry(IntEnum):
+    """What can be done to the factors without changing a prior. Each includes those before it."""
+
+    NONE = 0  # the prior is lower triangular with a positive diagonal
+    SIGNS = 1
+    PERMUTATIONS = (
+        2  # with signs; the prior switches single loadings off, and its state has an `included` array
+    )
+    ROTATIONS = 3
 
 
 class Prior(ABC):
@@ -19,16 +31,15 @@ class Prior(ABC):
     """
 
     name: ClassVar[str]
-    sparse: ClassVar[bool] = False
-    """Whether it switches single loadings off. Its state then has an `included` array."""
-    spherical: ClassVar[bool] = False
-    """Whether every rotation of the factors is equally likely."""
-    moves_factor_covariance: ClassVar[bool] = False
-    """Whether it keeps part of the loadings in `factors.factor_precision`."""
-    scale_free: ClassVar[bool] = False
-    """Whether it speaks of standardized variables even if the data are modelled in their own units."""
-    self_identifying: ClassVar[bool] = False
-    """Whether it always is lower triangular."""
+    symmetry: ClassVar[Symmetry] = Symmetry.SIGNS
+    learns_scale: ClassVar[bool] = False
+    """Whether it learns the loadings' covariance, which the chain holds in `factors.factor_precision`. Such a prior
+    speaks of standardized variables whatever the data's units, and can hold no zeros."""
+
+    @property
+    def sparse(self) -> bool:
+        """Whether it switches single loadings off."""
+        return self.symmetry is Symmetry.PERMUTATIONS
 
     @abstractmethod
     def start(self, factors: Factors, correlated: bool) -> Any:

@@ -64,9 +64,9 @@ def draw_correlations(rng: Generator, factors: Factors, correlations: Floats, wo
                 aa += work[0, c] * through_a
                 ab += work[0, c] * through_b
                 bb += work[1, c] * through_b
-            power = LKJ_SHAPE - 1.0 - 0.5 * factors.freedom
+            power = LKJ_SHAPE - 1.0 - 0.5 * factors.residual_df
             entry = _Entry(power, inverse[a, a], inverse[a, b], inverse[b, b], aa, ab, bb)
-            change = slice_step(rng, entry, 8.0 / math.sqrt(factors.freedom + 16.0))
+            change = slice_step(rng, entry, 8.0 / math.sqrt(factors.residual_df + 16.0))
             correlations[a, b] = correlations[b, a] = correlations[a, b] + change
             _, aa, ab, bb = _downdate(entry, change)
             for c in range(size):

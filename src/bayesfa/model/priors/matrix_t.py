@@ -11,12 +11,12 @@ from bayesfa.kernels.jit import implements, kernel
 from bayesfa.kernels.linalg import cholesky, copy, inner_products, invert_lower, multiply, transpose
 from bayesfa.kernels.moves import Factors
 from bayesfa.kernels.variates import bartlett, gamma
-from bayesfa.model.priors.base import Prior, check_range, update_prior
+from bayesfa.model.priors.base import Prior, Symmetry, check_range, update_prior
 
 
 class MatrixTState(NamedTuple):
     level: Floats  # one number: the inverse Wishart's scale
-    freedom: float
+    df: float
     rate: float  # of the level's Gamma(2, rate) prior
     lower: Floats  # this and the rest are work space
     inverse: Floats
@@ -43,19 +43,18 @@ class MatrixT(Prior):
     extra_freedom: float = 2.0
 
     name = "matrix-t"
-    spherical = True
-    scale_free = True
-    moves_factor_covariance = True
+    symmetry = Symmetry.ROTATIONS
+    learns_scale = True
 
     def __post_init__(self) -> None:
         check_range(self, "scale", "extra_freedom")
 
     def start(self, factors: Factors, correlated: bool) -> MatrixTState:
         factors.precision[:] = 1.0
-        level, freedom = float(self.scale) ** 2, len(factors.gram) + float(self.extra_freedom)
+        level, df = float(self.scale) ** 2, len(factors.gram) + float(self.extra_freedom)
         lower, inverse, root = np.zeros((3, *factors.gram.shape))
         wide = np.zeros_like(factors.loadings)
-        return MatrixTState(np.array([level]), freedom, 2.0 / level, lower, inverse, root, wide)
+        return MatrixTState(np.array([level]), df, 2.0 / level, lower, inverse, root, wide)
 
 
 @kernel
@@ -69,7 +68,7 @@ def _draw_root(state: MatrixTState, rng: Generator, count: float) -> None:
     cholesky(state.lower)
     invert_lower(state.lower, state.inverse)
     transpose(state.inverse)
-    bartlett(rng, state.freedom + count, state.lower, 0)
+    bartlett(rng, state.df + count, state.lower, 0)
     multiply(state.inverse, state.lower, state.root, 1.0, 0.0)
     inner_products(state.root, state.root, state.lower, 0)
     cholesky(state.lower)
@@ -85,7 +84,7 @@ def _update(state: MatrixTState, rng: Generator, factors: Factors, noise_precisi
     Omega in both forms makes every shear and rescaling at once.
     """
     copy(factors.gram, state.lower)
-    _draw_root(state, rng, factors.freedom)
+    _draw_root(state, rng, factors.residual_df)
     multiply(state.inverse, factors.loadings, state.wide, 1.0, 0.0)
     copy(state.root, factors.gram)  # which is stale from here on, and not needed again in this sweep
     transpose(factors.gram)
@@ -100,4 +99,4 @@ def _update(state: MatrixTState, rng: Generator, factors: Factors, noise_precisi
     rate = state.rate
     for a in range(state.root.shape[0]):
         rate += 0.5 * factors.factor_precision[a, a]
-    state.level[0] = gamma(rng, 2.0 + 0.5 * state.freedom * state.root.shape[0]) / rate
+    state.level[0] = gamma(rng, 2.0 + 0.5 * state.df * state.root.shape[0]) / rate

@@ -67,7 +67,7 @@ def _draw_steps(state: MGPState, rng: Generator, factors: Factors) -> None:
 def _draw_scale(state: MGPState, rng: Generator, factors: Factors, a: int) -> None:
     """Rescale a factor together with its column's prior scale, which alters two deltas."""
     last = a + 1 == len(state.steps)
-    power = -factors.freedom - 2.0 * state.shapes[a] + (0.0 if last else 2.0 * state.shapes[a + 1])
+    power = -factors.residual_df - 2.0 * state.shapes[a] + (0.0 if last else 2.0 * state.shapes[a + 1])
     square = 0.0 if last else state.steps[a + 1]
     falling = 0.5 * factors.gram[a, a] + state.steps[a]
     scale = stretch(rng, Stretch(power, square, 0.0, 0.0, falling, 0.0, math.inf))

@@ -1,6 +1,7 @@
 """Priors on the noise."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,20 +36,27 @@ ADAPTIVE_SHAPE = 0.5
 """Small, so that one variable may be far less noisy than the rest."""
 
 
+class NoiseDensity(NamedTuple):
+    shape: float
+    rate: Floats
+    pull: Floats
+    level_floor: float
+
+
 def noise_density(
     prior: NoisePrior | None, unit: Floats | float, variance: Floats, rows: int
-) -> tuple[float, Floats, Floats, float]:
+) -> NoiseDensity:
     """Write a prior on the variances as x^(-shape - 1) exp(-level * rate / x - pull * x).
 
-    Returns the shape, each variable's rate and pull, and the level's floor. The level is one, and its floor zero,
+    The level is one, and its floor zero,
     unless `prior` is None: the rates then follow each variable's `variance`, and the level is learned from a
     unit exponential prior above its floor. Every rate has that floor, as a share of the variance: without it a
     duplicated column makes the posterior improper, or too sharp for floating point.
     """
     zeros, floor = np.zeros_like(variance), 1e-7 + 1e-11 * rows
     if prior is None:
-        return ADAPTIVE_SHAPE, variance.copy(), zeros, floor
+        return NoiseDensity(ADAPTIVE_SHAPE, variance.copy(), zeros, floor)
     if isinstance(prior, InverseGamma):
-        return float(prior.shape), np.maximum(prior.rate * unit, floor * variance), zeros, 0.0
+        return NoiseDensity(float(prior.shape), np.maximum(prior.rate * unit, floor * variance), zeros, 0.0)
     pull = zeros + 0.5 / (prior.scale**2 * unit)
-    return -0.5, floor * np.minimum(variance, 1.0 / pull), pull, 0.0
+    return NoiseDensity(-0.5, floor * np.minimum(variance, 1.0 / pull), pull, 0.0)

@@ -11,7 +11,7 @@ from bayesfa.kernels.jit import implements, kernel
 from bayesfa.kernels.linalg import row_dot
 from bayesfa.kernels.moves import Factors, draw_scale, first_free, move_pairs
 from bayesfa.kernels.variates import gamma
-from bayesfa.model.priors.base import Prior, check_range, update_prior
+from bayesfa.model.priors.base import Prior, Symmetry, check_range, update_prior
 
 LEARNED_SHAPE, LEARNED_RATE = 1.0, 0.25
 """The inverse gamma prior of a squared scale that is learned."""
@@ -35,7 +35,7 @@ class Normal(Prior):
     scale: float | None = 1.0
 
     name = "normal"
-    spherical = True
+    symmetry = Symmetry.ROTATIONS
 
     def __post_init__(self) -> None:
         check_range(self, "scale", optional=True)

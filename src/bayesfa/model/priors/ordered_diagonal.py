@@ -12,7 +12,7 @@ from bayesfa.kernels.jit import implements, kernel
 from bayesfa.kernels.linalg import row_dot
 from bayesfa.kernels.moves import PINNED, Factors, move_pairs, rescale
 from bayesfa.kernels.slicing import Stretch, stretch
-from bayesfa.model.priors.base import Prior, check_range, update_prior
+from bayesfa.model.priors.base import Prior, Symmetry, check_range, update_prior
 from bayesfa.model.priors.normal import set_column_precision
 
 
@@ -31,7 +31,7 @@ class OrderedDiagonal(Prior):
     scale: float = 1.0
 
     name = "ordered-diagonal"
-    self_identifying = True
+    symmetry = Symmetry.NONE
 
     def __post_init__(self) -> None:
         check_range(self, "scale")
@@ -91,7 +91,7 @@ def _draw_run(
     )
     for a in range(begin, end):
         loadings[a, a] *= scale
-    whole = Stretch((end - begin) * (1.0 - factors.freedom), 0.0, 0.0, 0.0, scores, 0.0, 0.0)
+    whole = Stretch((end - begin) * (1.0 - factors.residual_df), 0.0, 0.0, 0.0, scores, 0.0, 0.0)
     scale = _stretch_diagonal(state, rng, loadings, begin, end, whole)
     for a in range(begin, end):
         rescale(factors, a, scale)

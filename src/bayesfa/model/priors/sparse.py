@@ -9,14 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesfa.kernels.moves import Factors
-from bayesfa.model.priors.base import Prior, check_range
+from bayesfa.model.priors.base import Prior, Symmetry, check_range
 from bayesfa.model.priors.mixture import FIXED, LOCAL, SHARED, MixtureState
 from bayesfa.model.priors.normal import LEARNED_RATE, LEARNED_SHAPE
 
 
 class _Sparse(Prior):
     inclusion: float | None
-    sparse = True
+    symmetry = Symmetry.PERMUTATIONS
 
     @abstractmethod
     def _form(self) -> tuple[float, int, float, float]:

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import ndtr
+from scipy.special import logsumexp, ndtr
 
 from bayesfa.arrays import Bools, Floats, Ints
+from bayesfa.data.cells import cut_ranges
 from bayesfa.data.table import Table
+from bayesfa.kernels.threads import split
 from bayesfa.model.parameters import Parameters
-from bayesfa.model.rows.blocks import run, split, streams
 from bayesfa.model.rows.conditional import visit
-from bayesfa.model.rows.density import log_mean_exp
-from bayesfa.model.rows.model import Conditional, cut_ranges, whiten
+from bayesfa.model.rows.model import Conditional, run, streams, whiten
 
 
 def cell_means(parameters: Parameters, table: Table, logged: Bools, n_threads: int = 1) -> Floats:
@@ -34,7 +34,9 @@ def cell_means(parameters: Parameters, table: Table, logged: Bools, n_threads: i
             if covariance:
                 variance = white.noise[:, variable] + conditional.project(row, white.loadings[:, variable])
                 logs, items = logged[variable], ordinal[variable]
-                means[logs] = log_mean_exp(latent[:, logs] + 0.5 * variance[:, logs])
+                means[logs] = logsumexp(latent[:, logs] + 0.5 * variance[:, logs], axis=0) - np.log(
+                    len(latent)
+                )
                 distance = latent[:, items, None] - cuts.of(variable[items])
                 sd = np.sqrt(np.maximum(variance[:, items, None], 1e-300))
                 means[items] = ndtr(distance / sd).sum(axis=2).mean(axis=0)

@@ -4,8 +4,8 @@ import numpy as np
 
 from bayesfa.arrays import Floats
 from bayesfa.data.table import Table
+from bayesfa.kernels.threads import split
 from bayesfa.model.parameters import Parameters
-from bayesfa.model.rows.blocks import run, split
 from bayesfa.model.rows.model import (
     SINGULAR,
     Conditional,
@@ -13,6 +13,7 @@ from bayesfa.model.rows.model import (
     fitted_variables,
     log_normalizers,
     noise_precision,
+    run,
     take_draws,
     whiten,
     without_outcome,

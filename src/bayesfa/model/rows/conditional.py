@@ -7,10 +7,10 @@ import numpy as np
 
 from bayesfa.arrays import Bools, Ints
 from bayesfa.data.table import Table
+from bayesfa.kernels.threads import split
 from bayesfa.model.parameters import Parameters
-from bayesfa.model.rows.blocks import run, split
 from bayesfa.model.rows.complete import CompleteRows
-from bayesfa.model.rows.model import Conditional, fitted_variables
+from bayesfa.model.rows.model import Conditional, fitted_variables, run
 
 if TYPE_CHECKING:
     from bayesfa.model.rows.incomplete import IncompleteRows

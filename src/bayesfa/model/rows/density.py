@@ -1,6 +1,7 @@
 """The likelihood of rows: a density in their exact cells, and a probability in the others."""
 
 import numpy as np
+from scipy.special import logsumexp
 
 from bayesfa.arrays import Floats, Ints
 from bayesfa.data.table import Table
@@ -25,13 +26,7 @@ def log_predictive(parameters: Parameters, table: Table, n_threads: int = 1) -> 
     result = np.empty(len(table))
 
     def use(rows: Ints, conditional: Conditional) -> None:
-        result[rows] = log_mean_exp(conditional.evidence)
+        result[rows] = logsumexp(conditional.evidence, axis=0) - np.log(len(parameters.noise))
 
     visit(whiten(parameters), table, use, n_threads, evidence=True)
     return result
-
-
-def log_mean_exp(logs: Floats) -> Floats:
-    """Return log(mean(exp(logs))) over the first axis."""
-    peak = logs.max(axis=0)
-    return np.asarray(peak + np.log(np.exp(logs - peak).mean(axis=0)))

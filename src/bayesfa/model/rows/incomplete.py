@@ -3,6 +3,7 @@
 import numpy as np
 
 from bayesfa.arrays import Floats
+from bayesfa.data.cells import Cells, edges
 from bayesfa.data.table import Table
 from bayesfa.kernels.lanes import LANES
 from bayesfa.model.parameters import Parameters
@@ -10,15 +11,12 @@ from bayesfa.model.rows import propagation
 from bayesfa.model.rows.model import (
     SINGULAR,
     Conditional,
-    cut_ranges,
     fitted_variables,
     log_normalizers,
     noise_precision,
 )
 
-# The edges that come before the thresholds. The outer two stand for infinity, but their squares are finite.
-_FIXED_EDGES = (-1e100, 0.0, 1e100)
-_BOTTOM, _ANCHOR, _TOP = range(3)
+_UNBOUNDED = 1e100  # stands for infinity, but its square is finite
 
 
 class IncompleteRows:
@@ -28,9 +26,9 @@ class IncompleteRows:
         self.shape = white.loadings.shape
         self.prior, self.covariance, self.evidence = prior, covariance, evidence
         self.fitted = fitted_variables(white)
-        edges = np.hstack([np.tile(_FIXED_EDGES, (len(white.noise), 1)), white.thresholds])
+        ends = np.clip(edges(white.thresholds), -_UNBOUNDED, _UNBOUNDED)
         noise = white.noise, noise_precision(white), log_normalizers(white)
-        arrays = white.loadings, white.coefficients.mT, *noise, edges
+        arrays = white.loadings, white.coefficients.mT, *noise, ends
         self.groups = [propagation.Draws(*group) for group in zip(*map(_in_lanes, arrays), strict=True)]
 
     def condition(self, table: Table) -> Conditional:
@@ -47,22 +45,15 @@ class IncompleteRows:
             mean[:, (cells.lower >= 0).sum(axis=1) < factors] = np.nan
         return Conditional(*(_out_of_lanes(array)[:draws] for array in (mean, root, evidence)))
 
-    def _encode(self, table: Table) -> propagation.Cells:
-        seen = ~np.isnan(table.values) & self.fitted
-        ordinal = table.levels > 0
-        level = np.where(seen & ordinal, table.values, 0.0).astype(np.intp)
-        first, cuts = cut_ranges(table.levels)
-        above = len(_FIXED_EDGES) + first + level
-        lower = np.where(ordinal, np.where(level > 0, above - 1, _BOTTOM), _ANCHOR)
-        upper = np.where(ordinal, np.where(level < cuts, above, _TOP), _ANCHOR)
-        if table.side is not None:
-            lower[table.side < 0], upper[table.side > 0] = _BOTTOM, _TOP
-        lower[~seen] = -1
+    def _encode(self, table: Table) -> propagation.Intervals:
+        cells = Cells.from_table(table)
+        anchors, lower, upper = cells.intervals()
+        lower[cells.missing | ~self.fitted] = -1
         patterns = np.ascontiguousarray(np.packbits(lower == upper, axis=1))
-        return propagation.Cells(
-            np.ascontiguousarray(np.where(ordinal, 0.0, table.values), dtype=np.float64),
-            np.ascontiguousarray(lower, dtype=np.int32),
-            np.ascontiguousarray(upper, dtype=np.int32),
+        return propagation.Intervals(
+            anchors,
+            lower,
+            upper,
             np.array(table.design, dtype=np.float64, order="C"),
             np.argsort(patterns.view(f"S{patterns.shape[1]}")[:, 0]),
         )

@@ -1,10 +1,12 @@
 """The form of the model that this package works in: factors that are independent standard normals."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayesfa.arrays import Bools, Floats, Ints
+from bayesfa.kernels.threads import Item, map_threads, single_blas
 from bayesfa.model.parameters import Parameters
 
 # A Cholesky pivot whose square is below this share of its diagonal entry is rounding error.
@@ -43,6 +45,18 @@ class Conditional:
         spread = np.einsum("drab,drb->dra", root, loadings)
         variance: Floats = np.einsum("dra,dra->dr", spread, spread)
         return variance
+
+
+def run(work: Callable[[Item], None], blocks: Sequence[Item], n_threads: int) -> None:
+    """Call `work` on every block, with a result that doesn't depend on the number of threads."""
+    with single_blas():
+        map_threads(work, blocks, n_threads)
+
+
+def streams(rng: np.random.Generator) -> Callable[[int], np.random.Generator]:
+    """Give each block, named by its first row, its own generator, so that threads can't reorder draws."""
+    entropy = rng.integers(2**63, size=2).tolist()
+    return lambda first: np.random.default_rng([*entropy, int(first)])
 
 
 def whiten(parameters: Parameters) -> Parameters:
@@ -93,9 +107,3 @@ def noise_precision(parameters: Parameters) -> Floats:
 def log_normalizers(parameters: Parameters) -> Floats:
     """Return log(2 pi noise), with zero for the variables that were left out."""
     return np.log(np.where(parameters.noise > 0.0, 2.0 * np.pi * parameters.noise, 1.0))
-
-
-def cut_ranges(levels: Ints) -> tuple[Ints, Ints]:
-    """Return where each variable's thresholds begin, and how many it has."""
-    counts = np.maximum(levels - 1, 0)
-    return np.cumsum(counts) - counts, counts

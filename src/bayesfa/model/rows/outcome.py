@@ -7,11 +7,11 @@ from scipy.special import ndtr, ndtri
 
 from bayesfa.arrays import Floats, Ints
 from bayesfa.data.table import Table
+from bayesfa.kernels.threads import split
 from bayesfa.model.parameters import Parameters
-from bayesfa.model.rows.blocks import run, split
 from bayesfa.model.rows.complete import regression
 from bayesfa.model.rows.conditional import is_complete, visit
-from bayesfa.model.rows.model import Conditional, fitted_variables, whiten, without_outcome
+from bayesfa.model.rows.model import Conditional, fitted_variables, run, whiten, without_outcome
 
 _MAX_STEPS = 100  # enough for bisection alone to reach rounding error
 

@@ -37,7 +37,7 @@ class Draws(NamedTuple):
     edges: Floats  # (edges, lanes)
 
 
-class Cells(NamedTuple):
+class Intervals(NamedTuple):
     """A latent value lies between anchor + edges[lower] and anchor + edges[upper].
 
     It is exactly the anchor if the two indices are equal, and it is missing if they are negative.
@@ -75,7 +75,7 @@ def make_work(variables: int, factors: int) -> Work:
 
 @entry
 def condition(
-    draws: Draws, cells: Cells, work: Work, flat: float, mean: Floats, roots: Floats, evidence: Floats
+    draws: Draws, cells: Intervals, work: Work, flat: float, mean: Floats, roots: Floats, evidence: Floats
 ) -> None:
     """Write each row's mean, and its covariance root and log evidence unless their arrays are empty.
 
@@ -122,7 +122,7 @@ def condition(
 
 
 @kernel
-def _read_row(draws: Draws, cells: Cells, work: Work, row: int, previous: Any) -> tuple[Any, int, bool]:
+def _read_row(draws: Draws, cells: Intervals, work: Work, row: int, previous: Any) -> tuple[Any, int, bool]:
     """List and count the exact and the bounded cells, and say whether the exact ones are the last row's."""
     exact = bounded = 0
     same = True
@@ -230,7 +230,7 @@ def _dot(matrix: Floats, a: int, vector: Floats) -> Any:
 
 @kernel
 def _sweep(
-    draws: Draws, cells: Cells, work: Work, row: int, first: Any, bounded: int, rate: float
+    draws: Draws, cells: Intervals, work: Work, row: int, first: Any, bounded: int, rate: float
 ) -> tuple[Any, int]:
     """Move each site from `first` on `rate` of the way to its refit.
 

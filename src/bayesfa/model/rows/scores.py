@@ -5,11 +5,11 @@ from numpy.random import Generator
 
 from bayesfa.arrays import Floats, Ints
 from bayesfa.data.table import Table
+from bayesfa.kernels.threads import split
 from bayesfa.model.parameters import Parameters
-from bayesfa.model.rows.blocks import run, split, streams
 from bayesfa.model.rows.complete import score_weights
 from bayesfa.model.rows.conditional import is_complete, visit
-from bayesfa.model.rows.model import Conditional, colouring, fitted_variables, whiten
+from bayesfa.model.rows.model import Conditional, colouring, fitted_variables, run, streams, whiten
 
 
 def score_means(parameters: Parameters, table: Table, n_threads: int = 1) -> Floats:

@@ -1,29 +1,32 @@
 """Several chains, started in the dominant mode and run for as long as they need."""
 
 import math
-from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
-from bayesfa.arrays import Bools, Floats
-from bayesfa.data.problem import Problem
+from bayesfa.arrays import Bools
 from bayesfa.kernels.threads import Tick
-from bayesfa.model.spec import Draws, Model
-from bayesfa.samplers.gibbs.cells import group_cells
-from bayesfa.samplers.gibbs.chain import Chain
-from bayesfa.samplers.method import Account, Job, Method, Sampler
-from bayesfa.samplers.starts import Point, starting_points
+from bayesfa.samplers.draws import Draws, Run
+from bayesfa.samplers.gibbs.chain import DEAR, Chain
+from bayesfa.samplers.gibbs.mixture import record_mixture
+from bayesfa.samplers.gibbs.modes import mode_mass, screen
+from bayesfa.samplers.latent.tiles import lay_out
+from bayesfa.samplers.method import Job, Method, Sampler
+from bayesfa.samplers.starts import Point
 
-_CANDIDATES = 8
-_TRIAL_SWEEPS = 30  # to settle, and as many again to be measured
-_CHEAP, _DEAR = 4e-5, 5e-4  # nominal seconds a sweep
-_MOST_SECONDS = 25.0  # nominal, for one chain in one round
-_ALLOWED_SWEEPS, _MOST_SWEEPS = 2000, 150_000  # however dear, and however cheap
+_CHEAP, _CHEAP_WITH_CELLS = 4e-5, 1.2e-4  # nominal seconds a sweep
+_MOST_SECONDS = 25.0  # nominal, for one chain since its warm-up
+_ALLOWED_SWEEPS, _MOST_SWEEPS = 2500, 150_000  # however dear, and however cheap
+_MOST_DRAWS = 2000  # a chain; a longer run is thinned
+_KEPT_BYTES = 4e8  # of loadings; more are handed over, as a second copy would double the memory
 _FAIR_RUN, _FAIR_SWEEPS = 0.2, 2500  # nominal seconds a chain, and sweeps
 _DISCORD = 5.0  # a shortfall that suggests different modes: an R-hat of 1.05
+_HOPELESS = 3.0  # how many times the longest run the draws must be short by, for giving up early
 _MINOR_MODE = 5.0  # a mode this far under the best, in log mass, holds under 1% of the posterior
+_FULL_EFFORT = 3.0
 
 
 @dataclass(frozen=True)
@@ -31,143 +34,122 @@ class Gibbs(Method):
     """Gibbs sampling, which fits every model."""
 
     name = "gibbs"
+    fits_ordinal = True
 
-    def start(self, job: Job) -> Sampler:
-        return GibbsSampler(job, start_chains(job))
-
-
-def screen(job: Job, starts: list[Point] | None = None) -> list[Point]:
-    """Run briefly from several starts, and return where those ended that may be in the best mode, best first."""
-    problem = job.problem.filled_in()
-    starts = starts or starting_points(problem, job.model, job.rng, _CANDIDATES)
-    trials = [
-        (problem, job.model, *pair, None) for pair in zip(starts, job.rng.spawn(len(starts)), strict=True)
-    ]
-    results = job.runner.map(_try_start, trials, "Screening starts", 2 * _TRIAL_SWEEPS * len(trials))
-    results.sort(key=lambda result: -result[0])
-    best = in_best_mode(np.array([mass for mass, _ in results]), problem, job.model)
-    return [point for _, point in results[: best.sum()]]
-
-
-def in_best_mode(log_masses: Floats, problem: Problem, model: Model) -> Bools:
-    """Flag, along the first axis, the runs whose mass is within a short run's error of the greatest."""
-    tolerance = 2.0 + 0.4 * math.sqrt(problem.variables * (model.n_factors + 1))
-    return np.asarray(log_masses >= log_masses.max(axis=0) - tolerance)
-
-
-def _try_start(arguments: tuple, tick: Tick) -> tuple[float, Point]:  # type: ignore[type-arg]
-    chain = Chain(*arguments)
-    chain.warm_up(_TRIAL_SWEEPS, tick)
-    log_likelihood = chain.run(_TRIAL_SWEEPS)["log_likelihood"].mean()
-    tick(_TRIAL_SWEEPS)
-    return chain.log_mass(log_likelihood), chain.point()
-
-
-def start_chains(job: Job, starts: list[Point] | None = None) -> list[Chain]:
-    """Return the job's chains, spread over the starts that pass screening."""
-    points = screen(job, starts)
-    groups = group_cells(job.problem) if job.problem.latent else None
-    streams = job.rng.spawn(job.schedule.chains)
-    return [
-        Chain(job.problem, job.model, points[i % len(points)], rng, groups) for i, rng in enumerate(streams)
-    ]
+    def start(self, job: Job, starts: list[Point] | None = None) -> Sampler:
+        return GibbsSampler(job, screen(job, starts))
 
 
 class GibbsSampler(Sampler):
-    """Each round keeps its own draws only, so that the rounds before it serve as warm-up."""
+    """Adds to its draws until they are enough. If a chain has to be moved, all draws so far become warm-up."""
 
-    def __init__(self, job: Job, chains: list[Chain]) -> None:
-        self.job, self.chains, self.account = job, chains, Account({"warmup": 0})
-        schedule, cost = job.schedule, chains[0].cost
-        self.loadings = job.problem.variables * job.model.n_factors
-        self.warmup = (150 if cost > _DEAR else 300) if schedule.warmup is None else schedule.warmup
-        self.draws = schedule.affordable(500 if cost > _DEAR else 1000, self.loadings)
+    def __init__(self, job: Job, points: list[Point]) -> None:
+        problem, schedule = job.problem, job.schedule
+        tiles, streams = lay_out(problem) if problem.latent else None, job.rng.spawn(schedule.chains)
+        self.job = job
+        self.chains = [
+            Chain(problem, job.spec, points[i % len(points)], rng, tiles) for i, rng in enumerate(streams)
+        ]
+        cost, loadings = self.chains[0].cost, problem.variables * job.spec.n_factors
+        self._longest = int(np.clip(_MOST_SECONDS / cost, _ALLOWED_SWEEPS, _MOST_SWEEPS))
+        self._most_draws = schedule.affordable(
+            _MOST_DRAWS if schedule.thin is None else self._longest, loadings
+        )
         # Cheap sweeps cost less than handling their draws does.
-        self.thin = schedule.thin or (3 if cost < _CHEAP and schedule.draws is None else 1)
-        self._kept_sweeps, self._gathered = 0, False
+        cheap = cost < (_CHEAP_WITH_CELLS if problem.latent else _CHEAP) and schedule.draws is None
+        self.run = Run(thin=schedule.thin or (3 if cheap else 1))
+        self._warmup = (
+            (150 if cost > DEAR or problem.latent else 300) if schedule.warmup is None else schedule.warmup
+        )
+        self._more = schedule.affordable(500 if cost > DEAR else 700 if problem.latent else 1000, loadings)
+        self._kept: Draws | None = None
+        self._sweeps = self._rounds = 0  # since warm-up, and in all
 
     def draw(self) -> Draws:
-        out = self.chains[0].allocate(len(self.chains), self.draws)
-        parts = [
-            (chain, {name: array[i] for name, array in out.items()}) for i, chain in enumerate(self.chains)
-        ]
-        sweeps = len(parts) * (self.warmup + self.draws * self.thin)
-        stage = "Sampling for longer" if self._kept_sweeps else "Sampling"
-        results = self.job.runner.map(partial(_sample, self.warmup, self.thin), parts, stage, sweeps)
+        out, thin, outcome = (
+            self.chains[0].allocate(len(self.chains), self._more),
+            self.run.thin,
+            self.job.spec.outcome,
+        )
+        if outcome is not None and len(outcome.variances) > 1:
+            out = replace(out, component=np.empty(out.noise.shape[:2], np.intp))
+        parts = [(chain, out.map(itemgetter(i))) for i, chain in enumerate(self.chains)]
+        stage, sweeps = "Sampling" + " for longer" * (self._rounds > 0), self._warmup + self._more * thin
+        results = self.job.runner.map(partial(_sample, self._warmup, thin), parts, stage, len(parts) * sweeps)
         for i, (chain, own) in enumerate(results):
-            if chain is not self.chains[i]:
+            if chain is not self.chains[i]:  # it ran on a copy, elsewhere
                 self.chains[i] = chain
-                for name, array in own.items():
-                    out[name][i] = array
-        warmup = self.account.facts["warmup"] + self._kept_sweeps + self.warmup
-        self.account.facts |= {"warmup": warmup, "thin": self.thin}
-        self._kept_sweeps = self.draws * self.thin
-        self.warmup = self._kept_sweeps // 10
+                out.put(i, own)
+        if self._kept is not None:
+            out = Draws.join([self._kept, out], partial(np.concatenate, axis=1))
+        self.run = replace(self.run, warmup=self.run.warmup + self._warmup)
+        self._warmup, self._sweeps, self._rounds = 0, out.noise.shape[1] * thin, self._rounds + 1
+        self._kept = out if out.loadings.nbytes < _KEPT_BYTES else None
+        out.loadings.flags.writeable = self._kept is None
         return out
 
-    def extend(self, shortfall: float, apart: bool) -> bool:
-        if self.job.schedule.draws is not None:
+    def extend(self, shortfall: float, apart: Bools | None) -> bool:
+        if self.job.schedule.draws is not None or self._rounds > 12:
             return False
-        most = float(np.clip(_MOST_SECONDS / self.chains[0].cost, _ALLOWED_SWEEPS, _MOST_SWEEPS))
-        last = 1.5 * self._kept_sweeps > most
-        gathered = apart and not (last and self._gathered) and self._gather(most)
-        if not (gathered or last) and shortfall > _DISCORD:
-            self._join_best(_MINOR_MODE)
-        self._gathered |= gathered
-        return (not last and self._lengthen(shortfall, most)) or (gathered and last)
+        sweeps, wanted = self._sweeps, int(np.clip(1.15 * shortfall, 1.3, 4.0) * self._sweeps)
+        spent = self.run.warmup > 2 * self._longest
+        moved = shortfall > _DISCORD and not spent and self._move_chains(apart)
+        hopeless = self._rounds > 1 and apart is None and shortfall * sweeps > _HOPELESS * self._longest
+        if not moved and (hopeless or 1.1 * sweeps > self._longest):
+            return False
+        # Chains that disagree this much in their first draws may have been still on their way.
+        if moved or self._kept is None or (self._rounds == 1 and shortfall > 2 * _DISCORD):
+            self.run = replace(self.run, warmup=self.run.warmup + sweeps)
+            self._kept, self._warmup = None, max(sweeps // 10, 50)
+            wanted = sweeps if moved else max(wanted, 2 * sweeps)
+        return self._plan(min(wanted, self._longest))
 
-    def _lengthen(self, shortfall: float, most: float) -> bool:
-        schedule, sweeps = self.job.schedule, self._kept_sweeps
-        wanted = int(np.clip(1.2 * shortfall, 2.0, 5.0) * sweeps)
-        if 2.5 * wanted > most:  # too little would be left for a useful round after this one
-            wanted = int(min(max(1.2 * shortfall * sweeps, wanted), most))
-        draws = schedule.affordable(1000 if schedule.thin is None else wanted // schedule.thin, self.loadings)
-        self.draws = draws
-        self.thin = schedule.thin or math.ceil(wanted / draws) | 1  # odd suits overrelaxation
+    def _plan(self, sweeps: int) -> bool:
+        """Plan for this many sweeps since warm-up, thinning the kept draws further if there would be too many."""
+        thin = self.run.thin
+        while self.job.schedule.thin is None and sweeps > thin * self._most_draws:
+            step = (
+                3 if self._most_draws == _MOST_DRAWS else 2
+            )  # odd suits overrelaxation, but wastes more room
+            thin *= step
+            if self._kept is not None:
+                self._kept = self._kept.map(
+                    itemgetter(np.s_[:, (self._kept.noise.shape[1] - 1) % step :: step])
+                )
+        self.run = replace(self.run, thin=thin)
         for chain in self.chains:
-            chain.effort = 3.0
-        return self.draws * self.thin > sweeps
+            chain.set_pace(_FULL_EFFORT, thin)
+        kept = 0 if self._kept is None else self._kept.noise.shape[1]
+        self._more = min(math.ceil(sweeps / thin), self._most_draws) - kept
+        return self._more > 0
 
-    def _gather(self, most: float) -> bool:
-        """Bring chains that sit in different modes to the best. Tell if that was done."""
-        if self._join_best(_MINOR_MODE):
-            return True
-        # Modes of like mass. Chains that can pass between them should, so they get a fair run first.
-        if self._kept_sweeps < min(max(_FAIR_RUN / self.chains[0].cost, _FAIR_SWEEPS), most / 10):
-            return False
-        self._join_best(0.0)
-        self.account.rival_modes = True
-        return True
-
-    def _join_best(self, gap: float) -> bool:
-        """Restart from the best chain those whose log mass is clearly less by `gap`. Tell if there were any."""
-        results = self.job.runner.map(_mode_mass, self.chains, "Comparing modes", len(self.chains))
+    def _move_chains(self, apart: Bools | None) -> bool:
+        """Restart the chains that are in minor modes, or else in a rival of like mass. Tell if there were any."""
+        results = self.job.runner.map(mode_mass, self.chains, "Comparing modes", len(self.chains))
         masses, errors = np.array(results).T
-        best, problem = self.chains[masses.argmax()], self.job.problem
-        margins = gap + 2.0 * np.hypot(errors, errors[masses.argmax()]) if gap else 0.0
-        lesser = np.flatnonzero(masses < masses.max() - margins)
-        for i in lesser:
-            rng = self.chains[i].rng
-            self.chains[i] = deepcopy(best, {id(problem): problem})
-            self.chains[i].rng = rng
-        return len(lesser) > 0
-
-
-def _mode_mass(chain: Chain, tick: Tick) -> tuple[float, float]:
-    """Return the rough log mass of a chain's present mode, and its Monte Carlo error."""
-    if chain.latent is not None:  # the likelihood of latent values doesn't compare modes
-        chain = Chain(chain.problem.filled_in(), chain.model, chain.point(), chain.rng, None)
-        chain.warm_up(_TRIAL_SWEEPS, tick)
-    masses = []
-    for _ in range(20):
-        masses.append(chain.log_mass(chain.run(5 if chain.cost > _DEAR else 25)["log_likelihood"].mean()))
-        tick(0)
-    return float(np.mean(masses)), float(np.std(masses)) / 3.0  # the batches are not quite independent
+        best = int(masses.argmax())
+        lesser = masses < masses[best] - _MINOR_MODE - 2.0 * np.hypot(errors, errors[best])
+        fair = min(max(_FAIR_RUN / self.chains[0].cost, _FAIR_SWEEPS), self._longest / 10)
+        if lesser.any():
+            self.run = replace(self.run, restarts=self.run.restarts + int(lesser.sum()))
+        elif apart is not None and self._sweeps >= fair:  # chains that can pass between the modes should
+            lesser = apart != apart[best]
+            if self.job.schedule.solution == 2 and self.run.rival_odds is None:
+                lesser, best = ~lesser, int(np.where(lesser, masses, -np.inf).argmax())
+            odds = math.exp(masses[lesser].mean() - masses[~lesser].mean())
+            self.run = replace(self.run, rival_odds=max(odds, self.run.rival_odds or 0.0))
+        for i in np.flatnonzero(lesser):
+            self.chains[i] = self.chains[best].copy(self.chains[i].rng)
+        return bool(lesser.any())
 
 
 def _sample(warmup: int, thin: int, part: tuple[Chain, Draws], tick: Tick) -> tuple[Chain, Draws]:
     chain, out = part
-    chain.thin = thin
-    chain.warm_up(warmup, tick)
-    chain.record(out, thin, tick)
+    chain.set_pace(chain.effort, thin)
+    if warmup or not chain.tuned:
+        chain.warm_up(warmup, tick)
+    if chain.spec.outcome is not None and out.component is not None:
+        record_mixture(chain, chain.spec.outcome, out, thin, tick)
+    else:
+        chain.record(out, thin, tick)
     return part

@@ -1,121 +1,112 @@
-"""The values of missing, ordinal and censored cells.
-
-Every other step has the mean integrated out. It is drawn here, for as long as it takes to draw the cells, because
-given the mean they are independent.
-"""
+"""The step of a sweep that completes the rows, after which the others see complete data."""
 
 import math
 
+import numpy as np
 from numpy.random import Generator
 
 from bayesfa.arrays import Floats
+from bayesfa.data.problem import Problem
 from bayesfa.kernels.jit import kernel
-from bayesfa.kernels.linalg import copy, inner_products, multiply, row_dot
+from bayesfa.kernels.linalg import multiply, row_dot
 from bayesfa.kernels.moves import Factors
-from bayesfa.kernels.variates import normal, truncated_normal
-from bayesfa.samplers.gibbs.cells import Latent
-from bayesfa.samplers.gibbs.scores import Rows
-from bayesfa.samplers.gibbs.thresholds import (
-    COUNT,
-    MEAN,
-    MEAN_SQUARE,
-    PRODUCT,
-    SHIFT,
-    SLOPE,
-    SQUARE,
-    VALUE,
-    draw_latent_scale,
-    draw_thresholds,
-)
+from bayesfa.kernels.variates import normal
+from bayesfa.samplers.gibbs.noise import Noise
+from bayesfa.samplers.gibbs.scores import RootRows, ScoreConditional
+from bayesfa.samplers.latent.completion import Completion, draw_rows, make_completion, move_means
+from bayesfa.samplers.latent.thresholds import draw_thresholds, move_variable, prior_energy
+from bayesfa.samplers.latent.tiles import Tiles
 
 
-@kernel
-def _draw_cells(
-    rng: Generator, latent: Latent, means: Floats, j: int, precision: float, relax: float
-) -> None:
-    """Each of a variable's cells is normal, truncated to its interval. Their groups' moments are noted."""
-    groups, values = latent.groups, latent.values
-    first_cut, cuts = groups.first_cut[j], groups.first_cut[j + 1] - groups.first_cut[j]
-    sharpness, spread, fresh = (
-        math.sqrt(precision),
-        1.0 / math.sqrt(precision),
-        math.sqrt(1.0 - relax * relax),
+def _collapses(problem: Problem, size: int) -> bool:
+    """Tell whether a root of the completed rows exists, and saves more than it costs."""
+    variables, rows = problem.variables, len(problem.rest)
+    cost, saving = variables**2 * (0.03 * rows + 0.05 * variables), rows * size * (10 + 0.3 * variables)
+    return variables + 2 * size <= problem.residual_df and cost < saving + 1e3
+
+
+def pass_cost(problem: Problem, size: int) -> tuple[float, int]:
+    """Return the nominal seconds of a pass over the cells, and the number of rows that it hands on."""
+    variables, rows, levels = problem.variables, len(problem.rest), problem.rest.levels
+    collapsed = _collapses(problem, size)
+    row = (
+        variables * (1.5 + 0.15 * (size + problem.rank) + 0.015 * variables * collapsed) + 0.4 * levels.sum()
     )
-    for group in range(groups.first_group[j], groups.first_group[j + 1]):
-        level = group - groups.first_group[j]
-        lower, upper = groups.bounds[group, 0], groups.bounds[group, 1]
-        if cuts > 0 and level <= cuts:
-            lower = latent.thresholds[first_cut + level - 1] if level > 0 else -math.inf
-            upper = latent.thresholds[first_cut + level] if level < cuts else math.inf
-        total = square = mean_total = product = mean_square = 0.0
-        for cell in range(groups.first_cell[group], groups.first_cell[group + 1]):
-            i = groups.rows[cell]
-            mean = means[j, i]
-            centre = mean - groups.limits[cell] if len(groups.limits) > 0 else mean
-            low, high = (lower - centre) * sharpness, (upper - centre) * sharpness
-            if low < -1.0 and high > 1.0:
-                # With room on both sides, an overrelaxed proposal is usually inside, and is then accepted.
-                x = relax * (values[j, i] - mean) * sharpness + fresh * normal(rng)
-                value = mean + spread * x if low < x < high else values[j, i]
-            else:
-                value = mean + spread * truncated_normal(rng, low, high)
-            values[j, i] = value
-            total, square, product = total + value, square + value * value, product + value * mean
-            mean_total, mean_square = mean_total + mean, mean_square + mean * mean
-        moments = latent.moments
-        moments[level, COUNT] = groups.first_cell[group + 1] - groups.first_cell[group]
-        moments[level, VALUE], moments[level, SQUARE], moments[level, PRODUCT] = total, square, product
-        moments[level, MEAN], moments[level, MEAN_SQUARE] = mean_total, mean_square
-        moments[level, SHIFT], moments[level, SLOPE] = 0.0, 1.0
+    return 1e-9 * rows * row, variables if collapsed else problem.data.shape[1] + rows
+
+
+def missing_information(problem: Problem) -> float:
+    """Return roughly the largest share of a variable's information that its latent cells hide."""
+    levels, inexact = problem.rest.levels, (problem.rest.missing | problem.rest.censored).sum(axis=0)
+    return float(np.max(inexact / problem.rows + np.where(levels > 0, 2.0 / np.maximum(levels, 1), 0.0)))
+
+
+def start_completion(problem: Problem, tiles: Tiles, size: int, rng: Generator) -> tuple[Completion, Floats]:
+    """Return a chain's latent state, and its data at the rough values."""
+    collapsed = _collapses(problem, size)
+    data = (
+        problem.filled_in.data.copy()
+        if collapsed
+        else np.hstack([problem.data, problem.rough_values[tiles.order].T])
+    )
+    return make_completion(problem, tiles, size, collapsed, rng), np.ascontiguousarray(data)
 
 
 @kernel
-def _settle(latent: Latent, j: int) -> None:
-    """Apply the affine changes that a variable's groups have gathered."""
-    groups = latent.groups
-    for group in range(groups.first_group[j], groups.first_group[j + 1]):
-        level = group - groups.first_group[j]
-        shift, slope = latent.moments[level, SHIFT], latent.moments[level, SLOPE]
-        for cell in range(groups.first_cell[group], groups.first_cell[group + 1]):
-            latent.values[j, groups.rows[cell]] = shift + slope * latent.values[j, groups.rows[cell]]
-
-
-@kernel
-def _mean_conditional(latent: Latent, j: int, precision: float) -> tuple[float, float]:
-    """Given the values' coordinates, the mean's are normal: return their shrinkage and standard deviation."""
-    shrinkage = max(1.0 - 1.0 / (precision * latent.mean_variance[j]), 1e-12)
-    return shrinkage, math.sqrt(shrinkage / precision)
-
-
-@kernel
-def draw_latent(
-    rng: Generator, latent: Latent, rows: Rows, factors: Factors, noise_precision: Floats, relax: float
+def _draw_means(
+    rng: Generator, state: Completion, given: ScoreConditional, factors: Factors, relax: float
 ) -> None:
-    """Draw the mean, the cells and the thresholds, and bring the rows' data up to date."""
-    size, variables = factors.loadings.shape
-    rank, fresh = rows.basis.shape[0], math.sqrt(1.0 - relax * relax)
-    for j in range(variables):
-        shrinkage, spread = _mean_conditional(latent, j, noise_precision[j])
-        for term in range(rank):
-            deviation = relax * latent.deviation[j, term] + fresh * normal(rng)
-            latent.means[j, term] = shrinkage * latent.coordinates[j, term] + spread * deviation
-        for a in range(size):
-            latent.transposed[j, a] = factors.loadings[a, j]
-    multiply(latent.transposed, rows.scores, rows.data, 1.0, 0.0)
-    multiply(latent.means, rows.basis, rows.data, 1.0, 1.0)
-    for j in range(variables):
-        _draw_cells(rng, latent, rows.data, j, noise_precision[j], relax)
-        if latent.groups.first_cut[j + 1] > latent.groups.first_cut[j]:
-            draw_thresholds(rng, latent, j, noise_precision[j])
-            draw_latent_scale(rng, latent, factors, j, noise_precision[j])
-            _settle(latent, j)
-    inner_products(latent.values, rows.basis, latent.coordinates, 0)
-    copy(latent.values, rows.data)
-    multiply(latent.coordinates, rows.basis, rows.data, -1.0, 1.0)
-    for j in range(variables):
-        rows.squares[j] = row_dot(rows.data, j, rows.data, j)
-        shrinkage, spread = _mean_conditional(latent, j, noise_precision[j])
-        for term in range(rank):
-            latent.deviation[j, term] = (
-                latent.means[j, term] - shrinkage * latent.coordinates[j, term]
-            ) / spread
+    """A term's coordinates are normal about the data's, with one row's covariance, times their wide prior.
+
+    The first part proposes, and the prior accepts. `factors.gram` holds a root of the factors' precision.
+    """
+    latent, step, scores = state.latent, state.step, given.lower
+    fresh, size = math.sqrt(1.0 - relax * relax), len(scores)
+    for term in range(step.shape[1]):
+        for a in range(size - 1, -1, -1):
+            score = normal(rng)
+            for b in range(a + 1, size):
+                score -= factors.gram[b, a] * scores[0, b]
+            scores[0, a] = score / factors.gram[a, a]
+        loss = 0.0
+        for j in range(len(step)):
+            shock = normal(rng) / math.sqrt(latent.precision[j])
+            for a in range(size):
+                shock += factors.loadings[a, j] * scores[0, a]
+            step[j, term] = (1.0 - relax) * state.cross[j, term] + fresh * shock
+            loss += step[j, term] * (latent.means[j, term] + 0.5 * step[j, term]) / latent.mean_variance[j]
+        if loss > rng.standard_exponential():
+            for j in range(len(step)):
+                step[j, term] = 0.0
+
+
+@kernel
+def complete_rows(
+    rng: Generator,
+    state: Completion,
+    rows: RootRows,
+    given: ScoreConditional,
+    factors: Factors,
+    noise: Noise,
+    relax: float,
+) -> None:
+    """Draw the thresholds, the cells and the mean, with the scores integrated out, and update the rows' data."""
+    latent = state.latent
+    multiply(given.inverse, given.weighted, latent.root, 1.0, 0.0)
+    for j in range(len(noise.precision)):
+        latent.precision[j] = noise.precision[j]
+    draw_thresholds(rng, latent)
+    draw_rows(rng, state, relax, rows.data)
+    _draw_means(rng, state, given, factors, relax)
+    move_means(state, rows.data)
+    for j in range(len(noise.precision)):
+        rows.squares[j], noise.scale_energy[j] = row_dot(rows.data, j, rows.data, j), prior_energy(latent, j)
+
+
+@kernel
+def absorb_scales(state: Completion, noise: Noise) -> None:
+    """Let each ordinal variable's cells, thresholds and mean follow the rescaling of its data."""
+    for j in range(len(noise.rescaled)):
+        if noise.scale_df[j] > 0.0:
+            move_variable(state.latent, j, 0.0, noise.rescaled[j])
+            noise.rescaled[j] = 1.0

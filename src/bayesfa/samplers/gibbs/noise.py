@@ -11,8 +11,7 @@ from bayesfa.data.problem import Problem
 from bayesfa.kernels.jit import kernel
 from bayesfa.kernels.slicing import Stretch, stretch
 from bayesfa.kernels.variates import gamma_step
-from bayesfa.model.priors.noise import noise_density
-from bayesfa.model.spec import Model
+from bayesfa.model.spec import ModelSpec
 
 ORDINAL_NOISE = 0.5
 """An ordinal variable's latent scale is arbitrary. Fixing its noise here leaves a variance near one."""
@@ -29,21 +28,29 @@ class Noise(NamedTuple):
     shape: float
     level_floor: float  # zero if the level is fixed at one; otherwise it is exponential above this
     pooled: bool
+    scale_df: Floats  # how many thresholds and terms of the mean an ordinal variable has; zero for the others
+    scale_energy: Floats  # their sum of squares, each in its prior standard deviations
+    rescaled: Floats  # by how much the variable's data have been multiplied, and those are yet to be
 
 
-def start_noise(problem: Problem, model: Model, variances: Floats) -> Noise:
+def start_noise(problem: Problem, spec: ModelSpec, variances: Floats) -> Noise:
     """Return the noise's state, starting from some variances."""
     ordinal = problem.rest.levels > 0
     free, variances = ~ordinal, np.where(ordinal, ORDINAL_NOISE, variances)
-    if model.outcome_variance is not None:
-        free[-1], variances[-1] = False, model.outcome_variance
-    typical = problem.variance
-    if model.pooled:
-        typical = np.full_like(typical, typical.mean())
+    if spec.outcome is not None:
+        free[-1], variances[-1] = False, spec.outcome.variances[0]
+    if spec.noise.pooled:
         variances[free] = variances[free].sum() / max(int(free.sum()), 1)
-    shape, rate, pull, floor = noise_density(model.noise_prior, model.noise_unit, typical, problem.freedom)
-    level = max(0.5 * float(np.min(variances / typical)), 2.0 * floor) if floor else 1.0
-    return Noise(1.0 / variances, free, rate, pull, np.array([level]), shape, floor, model.pooled)
+    shape, rate, pull, floor = spec.noise.density(problem)
+    level = max(0.5 * float(np.min(variances / rate)), 2.0 * floor) if floor else 1.0
+    scales = (
+        np.where(ordinal, problem.rest.levels - 1.0 + problem.rank, 0.0),
+        np.zeros(len(free)),
+        np.ones(len(free)),
+    )
+    return Noise(
+        1.0 / variances, free, rate, pull, np.array([level]), shape, floor, spec.noise.pooled, *scales
+    )
 
 
 @kernel
@@ -60,16 +67,16 @@ def _draw_precision(
 
 
 @kernel
-def draw_noise(rng: Generator, noise: Noise, squares: Floats, freedom: float, relax: float) -> None:
+def draw_noise(rng: Generator, noise: Noise, squares: Floats, residual_df: float, relax: float) -> None:
     """Draw the precisions given each variable's residual sum of squares, then their prior's level."""
     count, pooled_squares, last = 0.0, 0.0, 0
     for j in range(len(squares)):
         if noise.free[j]:
             count, pooled_squares, last = count + 1.0, pooled_squares + squares[j], j
             if not noise.pooled:
-                noise.precision[j] = _draw_precision(rng, noise, j, freedom, squares[j], relax)
+                noise.precision[j] = _draw_precision(rng, noise, j, residual_df, squares[j], relax)
     shared = (
-        _draw_precision(rng, noise, last, count * freedom, pooled_squares, relax) if noise.pooled else 0.0
+        _draw_precision(rng, noise, last, count * residual_df, pooled_squares, relax) if noise.pooled else 0.0
     )
     weight = 0.0
     for j in range(len(squares)):

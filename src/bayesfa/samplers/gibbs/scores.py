@@ -1,7 +1,7 @@
 """The scores, of a few rows that stand for them all.
 
 The likelihood of complete rows doesn't change if they are rotated, so all but at most one a variable can be made
-zero. The scores of those silent rows matter only through their scatter, which is Wishart and is kept as a root.
+zero. The scores of those zero rows matter only through their scatter, which is Wishart and is kept as a root.
 """
 
 import math
@@ -11,7 +11,6 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesfa.arrays import Floats
-from bayesfa.data.problem import Problem
 from bayesfa.kernels.jit import kernel
 from bayesfa.kernels.lanes import LANES, aligned_zeros, load, store
 from bayesfa.kernels.linalg import cholesky, copy, inner_products, invert_lower, multiply, row_dot, transpose
@@ -19,19 +18,17 @@ from bayesfa.kernels.moves import Factors
 from bayesfa.kernels.variates import bartlett, normal
 
 
-class Rows(NamedTuple):
-    """The data and their scores. With silent rows, `scores` ends in their root and a block of zeros."""
+class RootRows(NamedTuple):
+    """The data and their scores. With zero rows, `scores` ends in their root and a block of zeros."""
 
-    data: Floats  # (variables, rows), at right angles to the basis
+    data: Floats  # (variables, rows), less their mean
     squares: Floats  # of each variable's data
-    basis: Floats  # (rank, rows)
-    silent: float
-    scores: Floats  # (factors, rows), or (factors, rows + 2 * factors) with silent rows
+    zero_rows: float
+    scores: Floats  # (factors, rows), or (factors, rows + 2 * factors) with zero rows
     deviation: Floats  # the scores' standardized distance from their conditional mean
-    coordinates: Floats  # (factors, rank) of work space
 
 
-class Conditional(NamedTuple):
+class ScoreConditional(NamedTuple):
     """The scores' conditional: normal with precision `information` and mean information^-1 @ projection."""
 
     information: Floats
@@ -42,35 +39,23 @@ class Conditional(NamedTuple):
     weighted: Floats  # loadings times noise precision
 
 
-def start_rows(problem: Problem, size: int) -> tuple[Rows, Conditional]:
-    """Return the arrays for `size` factors."""
-    # Too few silent rows have a singular scatter, so they are written out.
-    written = problem.silent if problem.silent < 2 * size else 0
-    data = np.pad(problem.data, ((0, 0), (0, written))) if written or problem.latent else problem.data
-    return make_rows(data, problem.basis, problem.silent - written, size)
-
-
-def make_rows(data: Floats, basis: Floats, silent: int, size: int) -> tuple[Rows, Conditional]:
-    """Return the arrays for some data. There must be no silent rows, or at least twice as many as factors."""
-    scores, deviation, projection, mean = aligned_zeros(4, size, data.shape[1] + (2 * size if silent else 0))
+def make_rows(data: Floats, count: int, size: int) -> tuple[RootRows, ScoreConditional]:
+    """Return the arrays for `size` factors, and data that stand for `count` rows."""
+    zero_rows = count - data.shape[1]
+    if 0 < zero_rows < 2 * size:  # so few have a singular scatter, and are written out
+        data, zero_rows = np.pad(data, ((0, 0), (0, zero_rows))), 0
+    scores, deviation, projection, mean = aligned_zeros(
+        4, size, data.shape[1] + (2 * size if zero_rows else 0)
+    )
     information, lower, inverse = np.zeros((3, size, size))
-    squares, coordinates = np.einsum("ij,ij->i", data, data), np.zeros((size, len(basis)))
-    rows = Rows(data, squares, basis, float(silent), scores, deviation, coordinates)
-    return rows, Conditional(information, projection, lower, inverse, mean, aligned_zeros(size, len(data)))
+    rows = RootRows(data, np.einsum("ij,ij->i", data, data), float(zero_rows), scores, deviation)
+    return rows, ScoreConditional(
+        information, projection, lower, inverse, mean, aligned_zeros(size, len(data))
+    )
 
 
 @kernel
-def collapse(rows: Rows, root: Rows) -> None:
-    """Make the square data of `root` have the same scatter as those of `rows`."""
-    inner_products(rows.data, rows.data, root.data, 0)
-    for j in range(len(root.squares)):
-        root.squares[j] = rows.squares[j]
-        root.data[j, j] *= 1.0 + 1e-11  # or rounding would blow up what follows a duplicated column
-    cholesky(root.data)
-
-
-@kernel
-def whiten(given: Conditional) -> None:
+def whiten(given: ScoreConditional) -> None:
     """Bring the factorization and the mean up to date with the information and the projection."""
     copy(given.information, given.lower)
     cholesky(given.lower)
@@ -79,8 +64,8 @@ def whiten(given: Conditional) -> None:
 
 
 @kernel
-def condition(given: Conditional, rows: Rows, factors: Factors, noise_precision: Floats) -> float:
-    """Work out the scores' conditional, and their deviation from it. Return the marginal log likelihood."""
+def condition(given: ScoreConditional, rows: RootRows, factors: Factors, noise_precision: Floats) -> float:
+    """Work out the scores' conditional. Return the marginal log likelihood."""
     size, variables = factors.loadings.shape
     for a in range(size):
         for j in range(0, variables, LANES):
@@ -91,43 +76,47 @@ def condition(given: Conditional, rows: Rows, factors: Factors, noise_precision:
             given.information[a, b] += factors.factor_precision[a, b]
     multiply(given.weighted, rows.data, given.projection, 1.0, 0.0)
     whiten(given)
-    transpose(given.lower)
-    copy(given.mean, rows.deviation)
-    multiply(given.lower, rows.scores, rows.deviation, 1.0, -1.0)
 
-    copy(factors.factor_precision, given.lower)
-    cholesky(given.lower)
+    copy(factors.factor_precision, factors.gram)  # which the next draw of the scores replaces
+    cholesky(factors.gram)
     result = 0.0
     for a in range(size):
-        result += factors.freedom * math.log(given.inverse[a, a] * given.lower[a, a])
+        result += factors.residual_df * math.log(given.inverse[a, a] * factors.gram[a, a])
         result += 0.5 * row_dot(given.mean, a, given.mean, a)
     for j in range(variables):
         result += 0.5 * (
-            factors.freedom * math.log(noise_precision[j]) - rows.squares[j] * noise_precision[j]
+            factors.residual_df * math.log(noise_precision[j]) - rows.squares[j] * noise_precision[j]
         )
     return result
 
 
 @kernel
-def draw_scores(rng: Generator, given: Conditional, rows: Rows, factors: Factors, relax: float) -> None:
+def find_deviation(given: ScoreConditional, rows: RootRows) -> None:
+    """Work out the scores' deviation from their conditional. It is standard normal whatever else then changes."""
+    transpose(given.lower)
+    copy(given.mean, rows.deviation)
+    multiply(given.lower, rows.scores, rows.deviation, 1.0, -1.0)
+
+
+@kernel
+def draw_scores(
+    rng: Generator, given: ScoreConditional, rows: RootRows, factors: Factors, relax: float
+) -> None:
     """Draw the scores from their normal conditional, and from them `factors.gram` and `factors.cross`."""
     size, count = rows.scores.shape[0], rows.data.shape[1]
-    held = count + size if rows.silent > 0.0 else count
+    held = count + size if rows.zero_rows > 0.0 else count
     fresh = math.sqrt(1.0 - relax * relax)
     for a in range(size):
         for i in range(held):
             rows.deviation[a, i] = given.mean[a, i] + relax * rows.deviation[a, i] + fresh * normal(rng)
-    if rows.silent > 0.0:
-        bartlett(rng, rows.silent - size, rows.deviation, held)
+    if rows.zero_rows > 0.0:
+        bartlett(rng, rows.zero_rows - size, rows.deviation, held)
         for a in range(size):
             for b in range(a + 1):
                 rows.deviation[a, held + b] *= fresh
     transpose(given.inverse)
     multiply(given.inverse, rows.deviation, rows.scores, 1.0, 0.0)
-    if rows.basis.shape[0] > 0:
-        inner_products(rows.scores, rows.basis, rows.coordinates, 0)
-        multiply(rows.coordinates, rows.basis, rows.scores, -1.0, 1.0)
-    if rows.silent > 0.0:
+    if rows.zero_rows > 0.0:
         inner_products(rows.scores, rows.scores, given.lower, count)
         cholesky(given.lower)
         for a in range(size):

@@ -2,22 +2,20 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.random import Generator
 
-from bayesfa.arrays import Floats
+from bayesfa.arrays import Floats, Ints
 from bayesfa.kernels.jit import entry, kernel
 from bayesfa.kernels.linalg import copy, identity, multiply
 from bayesfa.kernels.moves import Factors
 from bayesfa.model.priors.base import update_prior
-from bayesfa.samplers.gibbs.cells import Latent
-from bayesfa.samplers.gibbs.latent import draw_latent
+from bayesfa.samplers.gibbs.latent import absorb_scales, complete_rows
 from bayesfa.samplers.gibbs.loadings import draw_loadings, residual_squares
 from bayesfa.samplers.gibbs.marginal import Marginal, draw_marginals
 from bayesfa.samplers.gibbs.noise import Noise, draw_noise
-from bayesfa.samplers.gibbs.scores import Conditional, Rows, collapse, condition, draw_scores
-
-Flag = bool | np.bool_  # a literal True or False would have a kernel compiled once for each
+from bayesfa.samplers.gibbs.scales import draw_scales
+from bayesfa.samplers.gibbs.scores import RootRows, ScoreConditional, condition, draw_scores, find_deviation
+from bayesfa.samplers.latent.completion import Completion
 
 
 class State(NamedTuple):
@@ -25,34 +23,25 @@ class State(NamedTuple):
 
     factors: Factors
     noise: Noise
-    rows: Rows
-    given: Conditional
+    rows: RootRows
+    given: ScoreConditional
     marginal: Marginal
     log_likelihood: Floats  # one number, as of the start of the last sweep
+    repeats: Ints  # one number: how often the parameters are drawn for each pass over any latent cells
     residuals: Floats  # this and `lanes` are work space
     lanes: Floats
 
 
 @kernel
-def _sweep(
-    rng: Generator,
-    state: State,
-    rows: Rows,
-    given: Conditional,
-    prior: Any,
-    relax: float,
-    stale: Flag,
-    marginals: Flag,
-) -> None:
-    """Draw all but the latent cells. Scores that are `stale` are replaced outright, with no overrelaxation."""
-    factors, noise = state.factors, state.noise
-    state.log_likelihood[0] = condition(given, rows, factors, noise.precision)
-    if marginals:
-        draw_marginals(rng, state.marginal, given, rows, factors, noise)
-    draw_scores(rng, given, rows, factors, 0.0 if stale else relax)
+def _draw_parameters(rng: Generator, state: State, prior: Any, relax: float) -> None:
+    """Draw all but the latent cells, once the scores' conditional and their deviation are known."""
+    factors, noise, rows, given = state.factors, state.noise, state.rows, state.given
+    draw_marginals(rng, state.marginal, given, rows, factors, noise)
+    draw_scores(rng, given, rows, factors, relax)
     draw_loadings(rng, factors, noise.precision, given.weighted, state.lanes, relax)
     residual_squares(factors, rows.squares, given.weighted, state.residuals)
-    draw_noise(rng, noise, state.residuals, factors.freedom, relax)
+    draw_noise(rng, noise, state.residuals, factors.residual_df, relax)
+    draw_scales(rng, rows, factors, noise, state.residuals, relax)
     identity(factors.pending)
     update_prior(prior, rng, factors, noise.precision)
     copy(rows.scores, rows.deviation)
@@ -64,28 +53,26 @@ def advance(
     rng: Generator,
     state: State,
     prior: Any,
-    latent: Latent | None,
+    completion: Completion | None,
     relax: float,
     thin: int,
     tracked: tuple[Floats, ...],
     out: Floats,
 ) -> None:
-    """Fill each row of `out` with the `tracked` arrays, after `thin` more sweeps.
-
-    Between draws of any latent cells the rows are complete, so they can be collapsed for some cheap extra sweeps.
-    """
+    """Fill each row of `out` with the `tracked` arrays, after `thin` more sweeps."""
+    factors, noise, rows, given = state.factors, state.noise, state.rows, state.given
     for draw in range(out.shape[0]):
         for _ in range(thin):
-            if latent is None:
-                _sweep(rng, state, state.rows, state.given, prior, relax, np.bool_(False), np.bool_(True))
-            else:
-                extra = latent.extra_sweeps[0]
-                if extra > 0:
-                    collapse(state.rows, latent.root)
-                for i in range(extra):
-                    _sweep(rng, state, latent.root, latent.given, prior, relax, i == 0, np.bool_(True))
-                _sweep(rng, state, state.rows, state.given, prior, relax, extra > 0, extra == 0)
-                draw_latent(rng, latent, state.rows, state.factors, state.noise.precision, relax)
+            for repeat in range(state.repeats[0]):
+                state.log_likelihood[0] = condition(given, rows, factors, noise.precision)
+                find_deviation(given, rows)
+                if completion is not None:  # noqa: SIM102, as numba drops the branch only if it stands alone
+                    if repeat == 0:
+                        complete_rows(rng, completion, rows, given, factors, noise, relax)
+                        condition(given, rows, factors, noise.precision)
+                _draw_parameters(rng, state, prior, relax)
+            if completion is not None:
+                absorb_scales(completion, noise)
         first = 0
         for array in tracked:
             for i in range(len(array)):

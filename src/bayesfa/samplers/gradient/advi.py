@@ -11,12 +11,14 @@ from bayesfa.arrays import Floats
 from bayesfa.data.problem import Problem
 from bayesfa.kernels.threads import Tick
 from bayesfa.model.priors import Normal
-from bayesfa.model.spec import Draws, Model
-from bayesfa.samplers.gibbs.driver import screen
+from bayesfa.model.spec import ModelSpec
+from bayesfa.samplers.draws import Draws, Run
+from bayesfa.samplers.gibbs.modes import screen
 from bayesfa.samplers.gradient.ascent import GROUP, MODE_PASSES, Ascent, Estimator, ascend, find_mode
 from bayesfa.samplers.gradient.families import Family, FullRank, LowRank
-from bayesfa.samplers.gradient.target import Target, check_supported
-from bayesfa.samplers.method import Account, Job, Method, Sampler
+from bayesfa.samplers.gradient.unconstrained import Unconstrained, check_supported
+from bayesfa.samplers.method import Job, Method, Sampler
+from bayesfa.samplers.starts import Point
 
 _BATCH = 256
 _MOST_FULL_RANK = 500  # parameters
@@ -59,19 +61,18 @@ class ADVI(Method):
     def wants_rows(self) -> bool:
         return self.batch_size is not None
 
-    def check(self, model: Model, problem: Problem | None = None) -> None:
-        check_supported(self.name, model, problem)
+    def check(self, spec: ModelSpec, problem: Problem | None = None) -> None:
+        check_supported(self.name, spec, problem)
 
-    def start(self, job: Job) -> Sampler:
-        return ADVISampler(job, self)
+    def start(self, job: Job, starts: list[Point] | None = None) -> Sampler:
+        return ADVISampler(job, self, screen(job, starts))
 
 
 class ADVISampler(Sampler):
     """Fits the approximation once. Its draws are independent."""
 
-    def __init__(self, job: Job, settings: ADVI) -> None:
-        points = screen(job)
-        self.job, self.target = job, Target(job.problem, job.model, points[0])
+    def __init__(self, job: Job, settings: ADVI, points: list[Point]) -> None:
+        self.job, self.target = job, Unconstrained(job.problem, job.spec, points[0])
         target, rng = self.target, job.rng.spawn(1)[0]
         starts = [target.pack(point) for point in points[: 1 if target.cost(target.rows) > 1e-3 else 3]]
         modes = job.runner.map(
@@ -84,7 +85,7 @@ class ADVISampler(Sampler):
         most = settings.max_steps or int(np.clip(affordable, _FEWEST_STEPS, _MOST_STEPS))
         work = partial(_fit, target, int(batch), settings.batch_size is None, int(most), rng)
         ((ascent, misfit),) = job.runner.map(work, [family], "Fitting the approximation", most)
-        self.family, self.account = ascent.family, _account(ascent, misfit)
+        self.family, self.run = ascent.family, _describe(ascent, misfit)
 
     def draw(self) -> Draws:
         schedule, family = self.job.schedule, self.family
@@ -93,14 +94,14 @@ class ADVISampler(Sampler):
             self.target.unpack(family.mean + family.offsets(self.job.rng.standard_normal(shape)))
             for _ in range(schedule.chains)
         ]
-        return {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
+        return Draws.join(chains, np.stack)
 
 
-def _choose_family(target: Target, mode: Floats, rank: int | None, rng: Generator) -> Family:
+def _choose_family(target: Unconstrained, mode: Floats, rank: int | None, rng: Generator) -> Family:
     if rank is None and target.size > _MOST_FULL_RANK:
         # Were the scores known, the variables would be independent. What they share is the uncertainty in the
         # scores' covariance and orientation, and in their regression on the design.
-        size = target.model.n_factors
+        size = target.spec.n_factors
         rank = size * (size + target.rank) + 2
     if rank is None or rank >= target.size:
         return FullRank(mode, target.widths(mode))
@@ -108,13 +109,13 @@ def _choose_family(target: Target, mode: Floats, rank: int | None, rng: Generato
 
 
 def _fit(
-    target: Target, batch: int, growing: bool, most: int, rng: Generator, family: Family, tick: Tick
+    target: Unconstrained, batch: int, growing: bool, most: int, rng: Generator, family: Family, tick: Tick
 ) -> tuple[Ascent, float]:
     ascent = ascend(target, family, batch, growing, most, rng, tick)
     return ascent, _misfit(target, family, rng, tick)
 
 
-def _misfit(target: Target, family: Family, rng: Generator, tick: Tick) -> float:
+def _misfit(target: Unconstrained, family: Family, rng: Generator, tick: Tick) -> float:
     """Return how far the posterior is from the approximation, in the approximation's own variances.
 
     A parameter's figure is the mean square of the correction that the true gradient asks of its draws. Unlike
@@ -136,16 +137,15 @@ def _misfit(target: Target, family: Family, rng: Generator, tick: Tick) -> float
     return float(shares[places[places >= 0]].max(initial=np.median(shares)))
 
 
-def _account(ascent: Ascent, misfit: float) -> Account:
-    steps = len(ascent.elbo)
-    account = Account({"steps": steps, "batch_size": ascent.batch, "misfit": misfit}, {"elbo": ascent.elbo})
+def _describe(ascent: Ascent, misfit: float) -> Run:
+    steps, failures = len(ascent.elbo), []
     if not ascent.converged:
-        account.failures.append(
+        failures.append(
             f"ADVI had not settled after {steps:,} steps. Raise max_steps or batch_size, or use method='gibbs'."
         )
     elif not misfit < _POOR:
-        account.failures.append(
+        failures.append(
             "The posterior is far from normal, so ADVI's intervals are unreliable. "
             "Use method='gibbs', or fewer factors."
         )
-    return account
+    return Run(steps=steps, batch_size=ascent.batch, misfit=misfit, elbo=ascent.elbo, failures=failures)

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from bayesfa.arrays import Floats
 from bayesfa.kernels.threads import Tick
 from bayesfa.samplers.gradient.families import Family
-from bayesfa.samplers.gradient.target import Evaluator, Target
+from bayesfa.samplers.gradient.unconstrained import Evaluator, Unconstrained
 
 GROUP = 32
 """Steps whose gradients are averaged into one move."""
@@ -21,7 +21,7 @@ _RELAXED = 4.0  # the sum of a round's rates must reach this, or it could look s
 _MEAN_TOLERANCE, _WIDTH_TOLERANCE = 0.1, 0.05  # in standard deviations, and as a share of them
 
 
-def find_mode(target: Target, start: Floats, tick: Tick) -> tuple[float, Floats]:
+def find_mode(target: Unconstrained, start: Floats, tick: Tick) -> tuple[float, Floats]:
     """Return the peak's log density and its place, to within a fraction of the posterior's width."""
     evaluator, widths = Evaluator(target), target.widths(start)
 
@@ -43,7 +43,7 @@ class Estimator:
     taken off. What remains depends on the batch's size alone.
     """
 
-    def __init__(self, target: Target, batch: int, anchor: Floats, rng: Generator) -> None:
+    def __init__(self, target: Unconstrained, batch: int, anchor: Floats, rng: Generator) -> None:
         self.target, self.rng, self.anchor = target, rng, anchor.copy()
         self.batch = min(batch, target.rows)
         self._evaluator = Evaluator(target, self.batch)
@@ -74,7 +74,7 @@ class Ascent(NamedTuple):
 
 
 def ascend(
-    target: Target, family: Family, batch: int, growing: bool, most: int, rng: Generator, tick: Tick
+    target: Unconstrained, family: Family, batch: int, growing: bool, most: int, rng: Generator, tick: Tick
 ) -> Ascent:
     """Take rounds of steps, each longer and gentler than the last, until two in a row agree on average.
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from bayesfa.arrays import Floats, Ints
 from bayesfa.kernels.jit import entry, kernel
 from bayesfa.model.priors.normal import LEARNED_RATE, LEARNED_SHAPE
-from bayesfa.samplers.gradient.likelihood import Parameters, Rows, add_rows, prepare
+from bayesfa.samplers.gradient.likelihood import Evaluation, RowTiles, add_rows, prepare
 
 
-class Layout(NamedTuple):
+class VectorLayout(NamedTuple):
     """Where the parameters lie in the vector, and their priors.
 
     The vector holds the free loadings, diagonal first; the log noise variances; the log of the noise prior's
@@ -33,16 +33,16 @@ class Layout(NamedTuple):
 class Density(NamedTuple):
     """All that an evaluation reads and writes. It serves one thread."""
 
-    layout: Layout
-    at: Parameters
-    root: Rows
+    layout: VectorLayout
+    at: Evaluation
+    root: RowTiles
     root_order: Ints
     root_count: float
-    rest: Rows
+    rest: RowTiles
 
 
 @kernel
-def _unpack(layout: Layout, point: Floats, at: Parameters) -> None:
+def _unpack(layout: VectorLayout, point: Floats, at: Evaluation) -> None:
     diagonal = 0.0
     for i in range(len(layout.cells)):
         if i < layout.logged:
@@ -58,7 +58,7 @@ def _unpack(layout: Layout, point: Floats, at: Parameters) -> None:
 
 
 @kernel
-def _add_normal(layout: Layout, loadings: Floats, slope: Floats) -> float:
+def _add_normal(layout: VectorLayout, loadings: Floats, slope: Floats) -> float:
     """Loadings are N(0, scale^2). A learned scale is integrated out, which leaves a multivariate t."""
     squares = 0.0
     for j in range(loadings.shape[0]):
@@ -96,7 +96,7 @@ def _add_ordered(loadings: Floats, slope: Floats, scale: float) -> float:
 
 
 @kernel
-def _finish_loadings(layout: Layout, point: Floats, at: Parameters, gradient: Floats) -> float:
+def _finish_loadings(layout: VectorLayout, point: Floats, at: Evaluation, gradient: Floats) -> float:
     """Write the loadings' gradient, and return their log prior with its Jacobians."""
     if layout.ordered:
         result = _add_ordered(at.loadings, at.slope, layout.scale)
@@ -115,7 +115,7 @@ def _finish_loadings(layout: Layout, point: Floats, at: Parameters, gradient: Fl
 
 
 @kernel
-def _finish_noise(layout: Layout, point: Floats, at: Parameters, gradient: Floats) -> float:
+def _finish_noise(layout: VectorLayout, point: Floats, at: Evaluation, gradient: Floats) -> float:
     """Write the gradient of the log variances and their level, and return their log prior."""
     first, count = len(layout.cells), len(layout.noise_rate)
     excess = math.exp(point[first + count]) if layout.level_floor > 0.0 else 1.0

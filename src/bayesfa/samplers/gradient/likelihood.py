@@ -18,7 +18,7 @@ from bayesfa.kernels.linalg import fill, inner_products, multiply, row_dot
 _TILE = 128
 
 
-class Parameters(NamedTuple):
+class Evaluation(NamedTuple):
     """A value of the parameters, and the gradient there. A pair is two factors a >= b."""
 
     loadings: Floats  # (variables, factors)
@@ -31,7 +31,7 @@ class Parameters(NamedTuple):
     noise_slope: Floats  # with respect to the log noise
 
 
-class Rows(NamedTuple):
+class RowTiles(NamedTuple):
     """Rows of data, and work space for one tile of them."""
 
     values: Floats  # (rows, variables), NaN where missing
@@ -46,19 +46,21 @@ class Rows(NamedTuple):
     summed: Floats  # (variables, pairs): `covariance` over the rows in which a variable is seen
 
 
-def make_parameters(variables: int, size: int, rank: int) -> Parameters:
+def make_parameters(variables: int, size: int, rank: int) -> Evaluation:
     """Return zeros."""
     shapes = [(variables, size), (variables, rank), variables, variables, (size, variables)]
     shapes += [(size * (size + 1) // 2, variables), (variables, size + rank), variables]
-    return Parameters(*(np.zeros(shape) for shape in shapes))
+    return Evaluation(*(np.zeros(shape) for shape in shapes))
 
 
-def make_rows(values: Floats, design: Floats, complete: bool, size: int, batch: int) -> Rows:
+def make_rows(values: Floats, design: Floats, complete: bool, size: int, batch: int) -> RowTiles:
     """Return rows with tiles that divide `batch` of them with little waste."""
     variables, terms, pairs = values.shape[1], size + design.shape[1], size * (size + 1) // 2
     tile = LANES * math.ceil(max(batch, 1) / (LANES * math.ceil(max(batch, 1) / _TILE)))
     tiles = [np.zeros((height, tile)) for height in (variables, variables, terms, size, pairs)]
-    return Rows(values, design, complete, *tiles, np.zeros((variables, terms)), np.zeros((variables, pairs)))  # type: ignore[call-arg]
+    return RowTiles(
+        values, design, complete, *tiles, np.zeros((variables, terms)), np.zeros((variables, pairs))
+    )  # type: ignore[call-arg]
 
 
 @kernel
@@ -67,7 +69,7 @@ def _pair(a: int, b: int) -> int:
 
 
 @kernel
-def prepare(at: Parameters) -> None:
+def prepare(at: Evaluation) -> None:
     """Work out what all rows share from the loadings and the precisions, and clear the gradient."""
     fill(at.slope, 0.0)
     for j in range(len(at.precision)):
@@ -79,7 +81,7 @@ def prepare(at: Parameters) -> None:
 
 
 @kernel
-def _gather(rows: Rows, chosen: Ints, first: int, size: int) -> None:
+def _gather(rows: RowTiles, chosen: Ints, first: int, size: int) -> None:
     """Turn a tile of the chosen rows into columns. Missing cells are zero, and so are columns past the last."""
     seen, residual, regressors = rows.seen, rows.residual, rows.regressors
     count = min(seen.shape[1], len(chosen) - first)
@@ -133,7 +135,7 @@ def _invert(matrix: Floats, column: Floats) -> float:
 
 
 @kernel
-def _add_determinants(at: Parameters, rows: Rows, weight: float) -> float:
+def _add_determinants(at: Evaluation, rows: RowTiles, weight: float) -> float:
     """Add the terms that depend only on which cells are seen, and leave the scores' covariance in the tile."""
     multiply(at.products, rows.seen, rows.covariance, 1.0, 0.0)
     result = _invert(rows.covariance, rows.pulled)
@@ -153,7 +155,7 @@ def _add_determinants(at: Parameters, rows: Rows, weight: float) -> float:
 
 
 @kernel
-def _add_squares(at: Parameters, rows: Rows, weight: float) -> float:
+def _add_squares(at: Evaluation, rows: RowTiles, weight: float) -> float:
     """Add the terms that depend on the cells' values."""
     size, residual, regressors = at.loadings.shape[1], rows.residual, rows.regressors
     _subtract(at.means, regressors[size:], rows.seen, residual)
@@ -179,7 +181,7 @@ def _add_squares(at: Parameters, rows: Rows, weight: float) -> float:
 
 
 @kernel
-def add_rows(at: Parameters, rows: Rows, chosen: Ints, count: float) -> float:
+def add_rows(at: Evaluation, rows: RowTiles, chosen: Ints, count: float) -> float:
     """Return the log likelihood of `rows`, estimated from the chosen ones, and add its gradient to `at`.
 
     `count` is the number of observations that all the rows stand for: for a root, more than it has rows.

@@ -2,22 +2,24 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesfa.arrays import Floats
+from bayesfa.arrays import Bools, Floats
 from bayesfa.data.problem import Problem
 from bayesfa.kernels.threads import Tick
 from bayesfa.model.priors import Normal
 from bayesfa.model.priors.base import check_range
-from bayesfa.model.spec import MEMORY_BUDGET, Draws, Model
-from bayesfa.samplers.gibbs.driver import screen
-from bayesfa.samplers.gradient.target import Evaluator, Target, check_supported
-from bayesfa.samplers.method import Account, Job, Method, Sampler
+from bayesfa.model.spec import ModelSpec
+from bayesfa.samplers.draws import MEMORY_BUDGET, Draws, Run
+from bayesfa.samplers.gibbs.modes import screen
+from bayesfa.samplers.gradient.unconstrained import Evaluator, Unconstrained, check_supported
+from bayesfa.samplers.method import Job, Method, Sampler
+from bayesfa.samplers.starts import Point
 
 _WARMUP, _DRAWS = 400, 1000
 _CALL_COST = 1e-5  # nominal seconds to get from nutpie to the density, through Python
@@ -44,13 +46,13 @@ class NUTS(Method):
     def __post_init__(self) -> None:
         check_range(self, "target_accept", below=1.0)
 
-    def check(self, model: Model, problem: Problem | None = None) -> None:
-        check_supported(self.name, model, problem)
+    def check(self, spec: ModelSpec, problem: Problem | None = None) -> None:
+        check_supported(self.name, spec, problem)
         if find_spec("nutpie") is None:
             raise ImportError("method='nuts' needs nutpie. Install it with: pip install \"bayesfa[nuts]\"")
 
-    def start(self, job: Job) -> Sampler:
-        return NUTSSampler(job, self.target_accept)
+    def start(self, job: Job, starts: list[Point] | None = None) -> Sampler:
+        return NUTSSampler(job, self.target_accept, screen(job, starts))
 
 
 class _Plan(NamedTuple):
@@ -60,19 +62,18 @@ class _Plan(NamedTuple):
     target_accept: float
 
 
-class _Run(NamedTuple):
+class _Trace(NamedTuple):
     vectors: Floats
-    divergences: int
+    diverging: Bools  # for every transition
     gradients: float  # for each transition
 
 
 class NUTSSampler(Sampler):
     """Each round tunes afresh, from where the round before it ended."""
 
-    def __init__(self, job: Job, target_accept: float) -> None:
-        points, schedule = screen(job), job.schedule
-        self.job, self.account = job, Account({"warmup": 0})
-        self.target = Target(job.problem, job.model, points[0])
+    def __init__(self, job: Job, target_accept: float, points: list[Point]) -> None:
+        self.job, self.run, schedule = job, Run(), job.schedule
+        self.target = Unconstrained(job.problem, job.spec, points[0])
         self.starts = [self.target.pack(points[i % len(points)]) for i in range(schedule.chains)]
         warmup = _WARMUP if schedule.warmup is None else schedule.warmup
         self.plan = _Plan(
@@ -91,21 +92,21 @@ class NUTSSampler(Sampler):
         runs = [run for group in results for run in group]
         self.starts = [run.vectors[-1].copy() for run in runs]
         self._gradients = max(run.gradients for run in runs)
-        self._record(sum(run.divergences for run in runs))
-        return self.target.unpack(np.stack([run.vectors for run in runs]))
+        self._record(sum(int(run.diverging.sum()) for run in runs))
+        diverging = np.stack([run.diverging.reshape(-1, plan.thin).any(axis=1) for run in runs])
+        return replace(self.target.unpack(np.stack([run.vectors for run in runs])), diverging=diverging)
 
     def _record(self, divergences: int) -> None:
-        plan, facts = self.plan, self.account.facts
-        facts |= {"warmup": facts["warmup"] + plan.warmup, "thin": plan.thin, "divergences": divergences}
+        plan, failures = self.plan, []
         share = divergences / (len(self.starts) * plan.draws * plan.thin)
-        self.account.failures.clear()
         if share > _MOST_DIVERGENT:
-            self.account.failures.append(
+            failures.append(
                 f"{share:.1%} of NUTS's transitions diverged, so it may have missed part of the posterior. "
                 "Use method='gibbs', fewer factors, or NUTS(target_accept=0.99)."
             )
+        self.run = Run(self.run.warmup + plan.warmup, plan.thin, divergences=divergences, failures=failures)
 
-    def extend(self, shortfall: float, apart: bool) -> bool:
+    def extend(self, shortfall: float, apart: Bools | None) -> bool:
         schedule, plan, size = self.job.schedule, self.plan, self.target.size
         transitions = plan.draws * plan.thin
         cost = self._gradients * (_CALL_COST + self.target.cost(self.target.rows))
@@ -115,18 +116,20 @@ class NUTSSampler(Sampler):
         thin = schedule.thin or math.ceil(wanted / draws)
         if schedule.draws is not None or draws * thin < 1.5 * transitions:
             return False
-        self.account.facts["warmup"] += transitions
+        self.run = replace(self.run, warmup=self.run.warmup + transitions)
         warmup = max(_WARMUP, draws * thin // 5) if schedule.warmup is None else schedule.warmup
-        accept = max(plan.target_accept, 0.95) if self.account.facts["divergences"] else plan.target_accept
+        accept = max(plan.target_accept, 0.95) if self.run.divergences else plan.target_accept
         self.plan = _Plan(warmup, draws, thin, accept)
         return True
 
 
-def _run_chains(target: Target, plan: _Plan, chains: list[tuple[Floats, int]], tick: Tick) -> list[_Run]:
+def _run_chains(
+    target: Unconstrained, plan: _Plan, chains: list[tuple[Floats, int]], tick: Tick
+) -> list[_Trace]:
     return [_run_chain(target, plan, start, seed, tick) for start, seed in chains]
 
 
-def _run_chain(target: Target, plan: _Plan, start: Floats, seed: int, tick: Tick) -> _Run:
+def _run_chain(target: Unconstrained, plan: _Plan, start: Floats, seed: int, tick: Tick) -> _Trace:
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
@@ -168,4 +171,4 @@ def _run_chain(target: Target, plan: _Plan, start: Floats, seed: int, tick: Tick
         raise
     statistics = trace.sample_stats
     vectors = trace.posterior["vector"].values[0, plan.thin - 1 :: plan.thin].copy()
-    return _Run(vectors, int(statistics["diverging"].sum()), float(statistics["n_steps"].mean()))
+    return _Trace(vectors, statistics["diverging"].values[0], float(statistics["n_steps"].mean()))

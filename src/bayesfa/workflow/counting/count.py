@@ -10,11 +10,11 @@ from bayesfa.arrays import Floats
 from bayesfa.data.problem import Problem
 from bayesfa.kernels.threads import Tick
 from bayesfa.model.priors import MatrixT
-from bayesfa.model.spec import Model
+from bayesfa.model.spec import LoadingPattern, ModelSpec, NoiseSpec
 from bayesfa.samplers.method import Job
-from bayesfa.workflow.counting.equivalent import SPACING, WARM_UP, equivalent_samples, manageable
 from bayesfa.workflow.counting.nested import Sample
 from bayesfa.workflow.counting.rule import count_probabilities, major_factors, most_factors
+from bayesfa.workflow.counting.working_responses import SPACING, WARM_UP, working_samples
 
 _EXACT = 1e-4  # an eigenvalue of the correlations this small is an identity between columns, up to rounding
 _SPARE = 20  # factors past `most` in the model that latent cells are drawn from
@@ -31,18 +31,19 @@ def count_factors(job: Job, most: int) -> Floats:
 
 
 def _count(most: int, job: Job, tick: Tick) -> Floats:
-    problem, pooled = job.problem, job.model.pooled
-    if min(most, most_factors(problem.variables, problem.freedom, pooled)) == 0:
+    problem, pooled = job.problem, job.spec.noise.pooled
+    if min(most, most_factors(problem.variables, problem.residual_df, pooled)) == 0:
         return np.ones(1)
-    samples = [Sample(problem.data, problem.freedom)]
+    samples = [Sample(problem.data, problem.residual_df)]
     if problem.latent:
         # Drawing from a copy leaves the job's stream in the same state whether or not the worker is remote.
         rng = np.random.default_rng(deepcopy(job.rng).integers(2**63))
-        problem = manageable(problem, pooled, rng)
-        rough = major_factors(Sample(problem.filled_in().data, problem.freedom))
+        problem = problem.subsample("common" if pooled else "each")
+        rough = major_factors(Sample(problem.filled_in.data, problem.residual_df))
         size = min(rough + rough // 2 + 4, most + _SPARE, problem.variables)
-        draws = 4 if min(problem.data.shape) <= 200 else 2
-        samples = equivalent_samples(problem, Model(size, MatrixT(), pooled=pooled), draws, rng, tick)
+        draws = 4 if min(problem.variables, problem.rows) <= 200 else 2
+        spec = ModelSpec(LoadingPattern(size), MatrixT(), NoiseSpec(pooled=pooled))
+        samples = working_samples(problem, spec, draws, rng, tick)
     totals = [] if pooled else _totals(problem)
     samples = [Sample(np.delete(root, totals, axis=0), rows) for root, rows in samples]
     return count_probabilities(samples, pooled, most, tick)
@@ -53,10 +54,9 @@ def _totals(problem: Problem) -> list[int]:
 
     A total shares the noise of all its parts, which a factor model can only mimic with a factor for each.
     """
-    first = problem.data.shape[1] - len(problem.rest)
-    if first < problem.variables + len(problem.basis):
+    if problem.data.shape[1] < problem.variables + len(problem.basis):
         return []
-    root, design = problem.data[:, :first], np.linalg.qr(problem.basis[:, :first].T).Q
+    root, design = problem.data, np.linalg.qr(problem.basis.T).Q
     root = root - root @ design @ design.T
     root /= np.maximum(np.linalg.norm(root, axis=1, keepdims=True), 1e-300)
     correlations = root @ root.T

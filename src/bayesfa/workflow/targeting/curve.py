@@ -26,7 +26,7 @@ class Curve:
         The mean squared error of held-out rows, and its standard error.
     support
         Weights in proportion to mse^(-n / 2), averaged over a Bayesian bootstrap.
-    expected, doubt
+    expected, latent_variance
         The mean squared error that the model's own predictive variance implies, in two parts: that of exact
         predictors, and what latent cells add, which is one number.
     """
@@ -35,12 +35,12 @@ class Curve:
     mse_se: Floats
     support: Floats
     expected: Floats
-    doubt: float
+    latent_variance: float
 
     def calibration(self, weights: Floats) -> float:
         """Return the factor that brings the first part of the expected error into line with the measured one."""
         mse = weights @ self.mse
-        return float(max(mse - self.doubt, _LEAST_OWN * mse) / (weights @ self.expected))
+        return float(max(mse - self.latent_variance, _LEAST_OWN * mse) / (weights @ self.expected))
 
 
 def cross_validate(job: Job, walk: Walk, folds: list[Fold]) -> Curve:
@@ -57,9 +57,9 @@ def cross_validate(job: Job, walk: Walk, folds: list[Fold]) -> Curve:
     mse = squares.sum(axis=1) / counts.sum()
     spread = np.square(squares - np.outer(mse, counts)).sum(axis=1) * len(counts) / max(len(counts) - 1, 1)
     expected = np.sum([errors.expected for _, errors in scored], axis=0) / counts.sum()
-    support = bootstrap_support(squares, min(rows, job.problem.freedom), job.rng)
-    doubt = float(sum(errors.doubt for _, errors in scored) / counts.sum())
-    return Curve(mse, np.sqrt(spread) / counts.sum(), support, expected, doubt)
+    support = bootstrap_support(squares, min(rows, job.problem.residual_df), job.rng)
+    latent_variance = float(sum(errors.latent_variance for _, errors in scored) / counts.sum())
+    return Curve(mse, np.sqrt(spread) / counts.sum(), support, expected, latent_variance)
 
 
 def bootstrap_support(squares: Floats, rows: float, rng: Generator) -> Floats:

@@ -75,7 +75,7 @@ def from_parts(parts: list[Reduced]) -> list[Fold]:
 
 def _stand_ins(part: Reduced) -> tuple[Table, int]:
     """Return the root's rows followed by the other rows with an outcome, and how many rows that is worth."""
-    rest, terms = part.rest.take(~np.isnan(part.rest.values[:, -1])), part.rest.design.shape[1]
+    rest, terms = part.rest.take(~part.rest.missing[:, -1]).table(), part.rest.design.shape[1]
     values = np.vstack([part.root[:, terms:], rest.values])
     side = None if rest.side is None else np.pad(rest.side, ((len(part.root), 0), (0, 0)))
     design = np.vstack([part.root[:, :terms], rest.design])

@@ -13,7 +13,7 @@ _LOW_STEPS = 6
 
 
 @dataclass(frozen=True)
-class Grid:
+class VarianceGrid:
     """Increasing variances: shares of the outcome's own if `relative`, and otherwise in the data's units."""
 
     values: Floats
@@ -24,12 +24,14 @@ class Grid:
         return np.asarray(self.values * (problem.variance[-1] if self.relative else problem.unit[-1] ** -2.0))
 
 
-def default_grid(problem: Problem, relative: bool, unexplained: float) -> Grid:
+def default_grid(problem: Problem, relative: bool, unexplained: float) -> VarianceGrid:
     """Return a grid that reaches well under the share of the outcome's variance that a pilot fit leaves."""
     least = max(0.1 * unexplained, _LEAST_SHARE)
     steps = min(round(np.log(_SHARES[0] / least)), _LOW_STEPS)
     shares = np.r_[np.geomspace(least, _SHARES[0], max(steps, 0), endpoint=False), _SHARES]
-    return Grid(shares if relative else shares * problem.variance[-1] * problem.unit[-1] ** 2, relative)
+    return VarianceGrid(
+        shares if relative else shares * problem.variance[-1] * problem.unit[-1] ** 2, relative
+    )
 
 
 def neighbours(shares: Floats) -> Floats:

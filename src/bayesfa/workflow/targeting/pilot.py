@@ -1,6 +1,5 @@
 """A short run of the joint model, to see how many columns of loadings the data can use."""
 
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 from bayesfa.kernels.threads import Tick
 from bayesfa.samplers.gibbs.chain import Chain, sweep_cost
 from bayesfa.samplers.method import Job
-from bayesfa.workflow.targeting.modes import component_start
+from bayesfa.workflow.targeting.starts import component_start
 
 _SWEEPS = 60  # to settle, and as many again to measure
 _SPARE = 2
@@ -23,10 +22,10 @@ class Pilot(NamedTuple):
 
 def run_pilot(job: Job, most: int | None) -> Pilot:
     """Raise the number of columns, up to `most`, until the last are idle. None keeps the job's own number."""
-    columns = job.model.n_factors
+    columns = job.spec.n_factors
     if most is not None:
         # Real data that are wide never run out of factors, but past a third of the rows more add only noise.
-        most = min(most, max(job.problem.freedom // 3, columns + 1, _SPARE))
+        most = min(most, max(job.problem.residual_df // 3, columns + 1, _SPARE))
         columns = min(columns + 2 * _SPARE, most)
     while True:
         busy, unexplained = job.runner.map(partial(_try, job), [columns], "Sizing the model", 2 * _SWEEPS)[0]
@@ -34,20 +33,20 @@ def run_pilot(job: Job, most: int | None) -> Pilot:
             most is None
             or columns == most
             or busy + _SPARE <= columns
-            or sweep_cost(job.problem.filled_in(), columns) > _DEAR
+            or sweep_cost(job.problem.filled_in, columns) > _DEAR
         ):
             return Pilot(columns, unexplained)
         columns = min(columns + max(columns // 3, _SPARE), most)
 
 
 def _try(job: Job, columns: int, tick: Tick) -> tuple[int, float]:
-    problem, model = job.problem.filled_in(), replace(job.model, n_factors=columns)
-    chain = Chain(problem, model, component_start(problem, model, job.rng), job.rng, None)
+    problem, spec = job.problem.filled_in, job.spec.with_factors(columns)
+    chain = Chain(problem, spec, component_start(problem, spec, job.rng), job.rng)
     chain.warm_up(_SWEEPS, tick)
     draws = chain.run(_SWEEPS // 3, 3)
     tick(_SWEEPS)
-    whitened = draws["loadings"] / np.sqrt(draws["noise"])[..., None]
+    whitened = draws.loadings / np.sqrt(draws.noise)[..., None]
     strengths = np.median(np.linalg.eigvalsh(whitened.mT @ whitened), axis=0)
     # A factor weaker than this can't be told from sampling error in the covariances.
-    busy = np.sum(strengths > np.sqrt(problem.variables / problem.freedom))
-    return int(busy), float(np.median(draws["noise"][:, -1]) / problem.variance[-1])
+    busy = np.sum(strengths > np.sqrt(problem.variables / problem.residual_df))
+    return int(busy), float(np.median(draws.noise[:, -1]) / problem.variance[-1])

@@ -1,27 +1,26 @@
 """One fold's errors along the grid. Two chains walk it from opposite ends, in place of one chain a value."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from bayesfa.arrays import Floats
-from bayesfa.data.problem import Problem, Units, prepare
+from bayesfa.data.problem import Units, prepare
 from bayesfa.kernels.threads import Tick
 from bayesfa.model import rows
-from bayesfa.model.spec import Model
-from bayesfa.posterior.assembly import Form, assemble
+from bayesfa.model.spec import ModelSpec
+from bayesfa.posterior.assembly import Presentation, assemble
 from bayesfa.posterior.posterior import Posterior
-from bayesfa.samplers.gibbs.cells import group_cells
+from bayesfa.samplers.draws import Draws
 from bayesfa.samplers.gibbs.chain import Chain
-from bayesfa.samplers.gibbs.driver import in_best_mode
-from bayesfa.workflow.targeting.completion import complete
+from bayesfa.samplers.gibbs.modes import in_best_mode
+from bayesfa.samplers.latent.tiles import lay_out
 from bayesfa.workflow.targeting.folds import Fold, training_data
-from bayesfa.workflow.targeting.grid import Grid, neighbours
-from bayesfa.workflow.targeting.modes import component_start, fixing, outcome_start
-from bayesfa.workflow.targeting.noise import guide_noise
+from bayesfa.workflow.targeting.grid import VarianceGrid, neighbours
+from bayesfa.workflow.targeting.held_out import complete
+from bayesfa.workflow.targeting.starts import component_start, outcome_start
 
 _SECONDS = 1.0  # nominal, for one walk
 _SWEEPS = 1000  # in a walk, if they are cheap
@@ -35,11 +34,9 @@ _BLOCK_VALUES = 2**21
 class Walk:
     """What all the folds share."""
 
-    make_model: Callable[[int, Problem], Model]
-    columns: int
-    grid: Grid
+    spec: ModelSpec
+    grid: VarianceGrid
     units: Units
-    intercept: bool
     cost: float  # nominal seconds a sweep
 
     @property
@@ -60,7 +57,7 @@ class Walk:
 class Errors(NamedTuple):
     squares: Floats  # (grid, held-out rows): the squared errors
     expected: Floats  # (grid,): what the model expects them to add up to, were the predictors exact
-    doubt: float  # what it expects the predictors' latent cells to add
+    latent_variance: float  # what it expects the predictors' latent cells to add
 
 
 class _Path(NamedTuple):
@@ -81,28 +78,31 @@ def fold_errors(walk: Walk, task: tuple[Fold, Generator], tick: Tick) -> Errors 
         return None
     if not problem.kept[-1]:
         return None
-    model = guide_noise(walk.make_model(min(walk.columns, problem.variables - 1), problem), problem)
-    variances, groups = walk.grid.working(problem), group_cells(problem) if problem.latent else None
-    falling = Chain(problem, fixing(model, variances[-1]), component_start(problem, model, rng), rng, groups)
-    rising = Chain(problem, fixing(model, variances[0]), outcome_start(problem, model, rng), rng, groups)
+    spec = walk.spec.with_factors(min(walk.spec.n_factors, problem.variables - 1))
+    spec = replace(spec, noise=spec.noise.guided(problem))
+    variances, tiles = walk.grid.working(problem), lay_out(problem) if problem.latent else None
+    falling, rising = (
+        Chain(problem, spec.with_outcome_variance(variance), start(problem, spec, rng), rng, tiles)
+        for variance, start in ((variances[-1], component_start), (variances[0], outcome_start))
+    )
     down, reference = _follow(falling, variances[::-1], walk, tick)
     paths = [_Path(*(part[::-1] for part in down)), _follow(rising, variances, walk, tick)[0]]
 
     table = fold.held_out
-    values, doubt = complete(table, reference.spaced(32), rng)
+    values, latent_variance = complete(table, reference.spaced(32), rng)
     pooling, masses = (
         neighbours(variances / problem.variance[-1]),
         np.array([path.log_mass for path in paths]),
     )
     # A few sweeps measure a mass poorly, so a walk is passed over only if the values nearby agree.
-    chosen = in_best_mode(masses, problem, model) | in_best_mode(masses @ pooling.T, problem, model)
+    chosen = in_best_mode(masses, problem, spec) | in_best_mode(masses @ pooling.T, problem, spec)
     shares = chosen / chosen.sum(axis=0)
     means, expected = np.zeros((len(variances), len(table))), np.zeros(len(variances))
     for path, share in zip(paths, shares, strict=True):
         centre, spread = _predict(path, values, table.design, pooling)
         means += share[:, None] * centre
         expected += share * (spread + fold.count * pooling @ path.variance.mean(axis=1))
-    return Errors(np.square(table.values[:, -1] - means), expected, doubt)
+    return Errors(np.square(table.values[:, -1] - means), expected, latent_variance)
 
 
 def _predict(path: _Path, values: Floats, design: Floats, pooling: Floats) -> tuple[Floats, Floats]:
@@ -115,36 +115,24 @@ def _predict(path: _Path, values: Floats, design: Floats, pooling: Floats) -> tu
     return pooled, pooling @ spread + np.square(means - pooled).sum(axis=1)
 
 
-def move(chain: Chain, variance: float) -> None:
-    """Fix a chain's outcome variance at a new value."""
-    chain.state.noise.precision[-1] = 1.0 / variance
-
-
 def _follow(chain: Chain, variances: Floats, walk: Walk, tick: Tick) -> tuple[_Path, Posterior]:
     """Visit the variances in order. The last few visits' draws are returned too."""
     settle, count, thin = walk.pace
-    block = max(_BLOCK_VALUES // (count * chain.problem.variables * (chain.model.n_factors + 1)), 1)
+    block = max(_BLOCK_VALUES // (count * chain.problem.variables * (chain.spec.n_factors + 1)), 1)
     chain.thin = thin
     chain.warm_up(_WARMUP, tick)
     parts, masses = [], []
     for first in range(0, len(variances), block):
         visits = []
         for variance in variances[first : first + block]:
-            move(chain, variance)
+            chain.hold_outcome(variance)
             chain.run(1, settle)
             visits.append(chain.run(count, thin))
-            masses.append(chain.log_mass(visits[-1]["log_likelihood"].mean()))
+            masses.append(chain.log_mass(visits[-1]))
             tick(settle + count * thin)
-        posterior = _in_data_units(visits, chain.problem, walk.intercept, chain.rng)
+        draws = Draws.join(visits, lambda arrays: np.concatenate(arrays)[None])
+        posterior = assemble(draws, chain.problem, chain.spec, Presentation(standardized=False), chain.rng)[0]
         parts.append(rows.regression(posterior.parameters(slice(None))))
     arrays = (np.concatenate(own) for own in zip(*parts, strict=True))
     coef, offset, residual = (own.reshape(len(variances), count, *own.shape[1:]) for own in arrays)
     return _Path(coef, offset, residual, np.array(masses)), posterior
-
-
-def _in_data_units(
-    visits: list[dict[str, Floats]], problem: Problem, intercept: bool, rng: Generator
-) -> Posterior:
-    draws = {name: np.concatenate([visit[name] for visit in visits])[None] for name in visits[0]}
-    form = Form(False, intercept, rotation=None, aligned=False, triangular=False, turnable=False)
-    return assemble(draws, problem, form, rng)[0]

@@ -17,7 +17,7 @@ from bayesfa.kernels.threads import thread_count
 from bayesfa.model import rows
 from bayesfa.model.parameters import Parameters
 from bayesfa.workflow.fit import factor_names
-from bayesfa.workflow.notes import signature
+from bayesfa.workflow.record import signature
 
 _MOST_VALUES = 5e8  # in an array with a value for every draw and row: 4 GB
 _LOO_VALUES = 4e7
@@ -148,21 +148,71 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
             raise ValueError(
                 "loo needs the very rows that the model was fitted to. For other rows use `score`."
             )
+        table = self._scored_rows(table)
         if _LOO_DRAWS * len(table) > _MOST_VALUES:
             raise ValueError(
                 f"loo is limited to {_MOST_VALUES / _LOO_DRAWS:,.0f} rows. Use `score` on held-out rows."
             )
-        table = table.take(~np.asarray(np.isnan(table.values[:, fit.posterior.fitted]).all(axis=1)))
         budget = _LOO_VALUES / (20 if table.levels.any() or table.side is not None else 1)
-        draws = fit.posterior.spaced(int(np.clip(budget / len(table), _LOO_DRAWS, 2000)))
-        logs = self._loo_logs(draws, table)
+        logs = self._log_likelihood(
+            fit.posterior.spaced(int(np.clip(budget / len(table), _LOO_DRAWS, 2000))), table
+        )
         tree = xr.DataTree.from_dict(
             {"log_likelihood": xr.Dataset({"rows": (("chain", "draw", "row"), logs[None])})}
         )
         return arviz_stats.loo(tree, pointwise=True, reff=min(fit.diagnostics.min_ess / len(logs), 1.0))
 
-    def _loo_logs(self, draws: Parameters, table: Table) -> Floats:
+    def to_arviz(self, X: Any, y: Any = None, random_state: Any = None) -> Any:
+        """Return `idata_` with these rows' `log_likelihood`, `posterior_predictive` and `observed_data`.
+
+        Each holds one variable, "rows", as the model sees it: logged where it is, with an ordinal cell as its level's
+        position, and with no censoring in the replicates. In a regression it is the outcome, given the predictors.
+        Rows with nothing to score are left out. For many rows the draws are thinned.
+        """
+        import xarray as xr
+
+        posterior, table, rng = (
+            self.fit_.posterior,
+            self._scored_rows(self._encode(X, y)),
+            self._generator(random_state),
+        )
+        chains, count = posterior.loadings.shape[:2]
+        size = table.values[0].size if self.fit_.schema.outcome is None else 1
+        if _LOO_DRAWS * len(table) * size > _MOST_VALUES:
+            raise ValueError(
+                f"to_arviz is limited to {_MOST_VALUES / _LOO_DRAWS / size:,.0f} such rows. Pass fewer."
+            )
+        kept = np.arange(
+            0, count, max(int(posterior.n_draws / max(_LOO_VALUES / (len(table) * size), _LOO_DRAWS)), 1)
+        )
+        draws = posterior.parameters((count * np.arange(chains)[:, None] + kept).ravel())
+        observed, replicates = self._replicates(draws, table, rng)
+        tree, axes = self.idata_.isel(draw=kept), ("row", "feature")[: observed.ndim]
+        labels = {axis: tree["posterior"][axis] for axis in ("chain", "draw", *axes[1:])}
+        for group, values in {
+            "log_likelihood": self._log_likelihood(draws, table),
+            "posterior_predictive": replicates,
+        }.items():
+            own = ("chain", "draw", *axes)[: values.ndim + 1]
+            values = values.reshape(chains, len(kept), *values.shape[1:])
+            tree[group] = xr.Dataset(
+                {"rows": (own, values)}, {axis: labels[axis] for axis in own if axis in labels}
+            )
+        tree["observed_data"] = xr.Dataset(
+            {"rows": (axes, observed)}, {axis: labels[axis] for axis in axes[1:]}
+        )
+        return tree
+
+    def _scored_rows(self, table: Table) -> Table:
+        return table.take(~np.asarray(np.isnan(table.values[:, self.fit_.posterior.fitted]).all(axis=1)))
+
+    def _log_likelihood(self, draws: Parameters, table: Table) -> Floats:
         return rows.log_likelihood(draws, table, self._threads) - self._log_stretch(table)
+
+    def _replicates(self, draws: Parameters, table: Table, rng: Generator) -> tuple[Floats, Floats]:
+        """Return the observed values, and replicates (draw, ...) of them with the same covariates."""
+        blank = Table(np.full(table.values.shape, np.nan), table.design, table.levels)
+        return table.values, rows.cell_draws(draws, blank, rng, self._threads)
 
     @property
     def _threads(self) -> int:

@@ -1,13 +1,14 @@
-"""A fitted estimator as one netCDF file. docs/saved-fits.md describes the format."""
+"""A fit as one netCDF file. docs/saved-fits.md describes the format."""
 
 import json
 import platform
 import sys
 import zlib
+from collections.abc import Callable
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import h5netcdf
 import h5py
@@ -16,14 +17,28 @@ from numpy.typing import NDArray
 
 from bayesfa.atomic import atomic
 from bayesfa.data.schema import Schema
-from bayesfa.estimators.serialization import ESTIMATORS, describe_estimator, from_plain
 from bayesfa.posterior.diagnostics import Diagnostics
 from bayesfa.posterior.posterior import Posterior
+from bayesfa.samplers.draws import Run
+from bayesfa.samplers.saturated import Saturated
 from bayesfa.workflow.datatree import to_datatree
-from bayesfa.workflow.fit import Fit, Record
+from bayesfa.workflow.fit import Fit
+from bayesfa.workflow.migration import from_format_1
+from bayesfa.workflow.record import Record
+from bayesfa.workflow.targeting.selection import Tuning
 
-FORMAT = 1
+FORMAT = 2
 
+Result = TypeVar("Result")
+
+# The records of a `Fit`. Their arrays are saved as "run.elbo" and so on, and the rest in the description.
+_RECORDS = {
+    "record": Record,
+    "diagnostics": Diagnostics,
+    "run": Run,
+    "saturated": Saturated,
+    "tuning": Tuning,
+}
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _LIBRARIES = ("bayesfa", "numpy", "scipy", "numba", "pandas", "sklearn", "nutpie", "h5netcdf")
 _BLOCK_BYTES = 1 << 22
@@ -36,45 +51,41 @@ _AXES = {
     "loadings": ("outcome", "factor"),
     "uniquenesses": ("outcome",),
     "included": ("outcome", "factor"),
-    "scale": ("variable",),
-    "coefficients": ("term", "variable"),
+    "scale": ("feature",),
+    "coefficients": ("term", "feature"),
     "thresholds": ("cut",),
     "correlations": ("factor", "other_factor"),
 }
 
 
-def save(model: Any, path: str | PathLike[str]) -> None:
-    """Write a fitted estimator. An earlier file at `path` stays whole until the new one is."""
-    fit = model.fit_
-    description = {
-        "estimator": describe_estimator(model),
-        "output": getattr(model, "_sklearn_output_config", {}).get("transform"),
-        "schema": fit.schema.to_dict(),
-        "record": asdict(fit.record),
-        "diagnostics": asdict(fit.diagnostics),
-    }
+def write_fit(fit: Fit, description: dict[str, Any], path: str | PathLike[str]) -> None:
+    """Write a fit, with what else there is to describe. An earlier file at `path` stays whole until the new one is."""
+    description = description | {"schema": fit.schema.to_dict()}
+    loose = {name: value for name, value in vars(fit).items() if name in Fit.__dataclass_fields__}
+    for part in _RECORDS:
+        if loose[part] is not None:
+            own = asdict(loose[part])
+            description[part] = {
+                name: value for name, value in own.items() if not isinstance(value, np.ndarray)
+            }
+            loose |= {f"{part}.{name}": value for name, value in own.items()}
     text = json.dumps(description, default=lambda value: value.tolist())
     with atomic(path) as temporary, h5netcdf.File(temporary, "w") as file:
         file.attrs.update(bayesfa_format=FORMAT, seed=str(fit.record.seed), versions=json.dumps(_versions()))
         file.attrs.update(description=text, description_crc32=zlib.crc32(text.encode()))
-        _write_posterior(file.create_group("posterior"), fit)
+        _write_tree(file, fit)
         state, arrays = file.create_group("state"), file.create_group("arrays")
         for name, axes in _AXES.items():
             if (draws := getattr(fit.posterior, name)) is not None:
                 draws = draws[:, :, len(fit.schema.variables) :] if name in _SHARED else draws
                 _write(state, name, ("chain", "draw", *axes), draws)
-        for name, values in fit.arrays.items():
-            _write(arrays, name, tuple(f"{name}_axis{i}" for i in range(values.ndim)), values)
+        for name, values in loose.items():
+            if isinstance(values, np.ndarray):
+                _write(arrays, name, tuple(f"{name}_axis{i}" for i in range(values.ndim)), values)
 
 
-def load(path: str | PathLike[str]) -> Any:
-    """Return the fitted estimator that `save` wrote. Nothing in the file is run, and it is closed afterwards.
-
-    Raises
-    ------
-    ValueError
-        If the file is truncated, damaged, not a saved fit, or from a newer format.
-    """
+def read_fit(path: str | PathLike[str], use: Callable[[Fit, dict[str, Any]], Result]) -> Result:
+    """Return what `use` makes of a saved fit and its description. Any failure is put down to the file."""
     path = Path(path).expanduser()
     with path.open("rb") as stream:
         start = stream.read(len(_SIGNATURE))
@@ -84,8 +95,8 @@ def load(path: str | PathLike[str]) -> Any:
     try:
         with h5py.File(path, "r", locking=False) as file:
             version = int(file.attrs["bayesfa_format"].item()) if "bayesfa_format" in file.attrs else None
-            if version == FORMAT:
-                return _read_model(file)
+            if version is not None and 1 <= version <= FORMAT:
+                return use(*_read(file, version))
     except (OSError, LookupError, TypeError, ValueError, RuntimeError, AttributeError) as error:
         short = "truncated file" in str(error) or path.stat().st_size < 512
         cause = "truncated: its end is missing" if short else f"damaged ({error})"
@@ -102,11 +113,12 @@ def _versions() -> dict[str, str]:
     return {"python": platform.python_version(), **loaded}
 
 
-def _write_posterior(group: Any, fit: Fit) -> None:
-    variables = to_datatree(fit)["posterior"].variables
-    for name, variable in variables.items():
-        if name not in _DERIVED or fit.features.loadings.size <= _MOST_DERIVED:
-            _write(group, str(name), tuple(map(str, variable.dims)), variable.values)
+def _write_tree(file: Any, fit: Fit) -> None:
+    for part, node in to_datatree(fit).children.items():
+        group = file.create_group(part)
+        for name, variable in node.variables.items():
+            if name not in _DERIVED or fit.features.loadings.size <= _MOST_DERIVED:
+                _write(group, str(name), tuple(map(str, variable.dims)), variable.values)
 
 
 def _write(group: Any, name: str, axes: tuple[str, ...], values: NDArray[Any]) -> None:
@@ -132,26 +144,38 @@ def _write(group: Any, name: str, axes: tuple[str, ...], values: NDArray[Any]) -
             variable[i : i + rows, j : j + step] = values[i : i + rows, j : j + step]
 
 
-def _read_model(file: Any) -> Any:
+def _read(file: Any, version: int) -> tuple[Fit, dict[str, Any]]:
     text = file.attrs["description"]
     text = text.encode() if isinstance(text, str) else bytes(text)
     if zlib.crc32(text) != file.attrs["description_crc32"].item():
         raise ValueError("its description fails the checksum")
     description = json.loads(text)
-    if description["estimator"]["class"] not in ESTIMATORS:
-        raise ValueError("it names no estimator")
-    schema, checks = Schema.from_dict(description["schema"]), description["diagnostics"]
     stored = {name: _read_draws(file, name) for name in _AXES if name in file["state"]}
-    posterior = Posterior(**stored)
+    statistics = file.get("sample_stats", {})
+    stored |= {
+        name: statistics[name][()].astype(kind)
+        for name, kind in (("lp", float), ("diverging", bool))
+        if name in statistics
+    }
+    schema, posterior = Schema.from_dict(description["schema"]), Posterior(**stored)
     shape = (*posterior.loadings.shape[:2], len(schema.levels))
     if posterior.loadings.shape[:3] != shape or posterior.scale.shape != shape:
         raise ValueError("its draws do not match its variables")
-    diagnostics = Diagnostics(**(checks | {"listed": [tuple(row) for row in checks["listed"]]}))
     # netCDF keeps each axis as a dataset too.
     arrays = {name: values[()] for name, values in file["arrays"].items() if not values.is_scale}
-    model = from_plain(description["estimator"])
-    model._adopt(Fit(schema, posterior, diagnostics, Record(**description["record"]), arrays))
-    return model.set_output(transform=description["output"])
+    if version == 1:
+        from_format_1(description, arrays, posterior)
+    description["diagnostics"]["listed"] = list(map(tuple, description["diagnostics"]["listed"]))
+    fields: dict[str, Any] = {name: values for name, values in arrays.items() if "." not in name}
+    for part, kind in _RECORDS.items():
+        if part in description:
+            own = {
+                name.removeprefix(f"{part}."): values
+                for name, values in arrays.items()
+                if name.startswith(f"{part}.")
+            }
+            fields[part] = kind(**description[part], **own)
+    return Fit(schema, posterior, **fields), description
 
 
 def _read_draws(file: Any, name: str) -> Any:

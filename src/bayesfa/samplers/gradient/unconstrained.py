@@ -6,42 +6,43 @@ from scipy.linalg import qr
 from bayesfa.arrays import Floats, Ints
 from bayesfa.data.problem import Problem
 from bayesfa.model.priors import Normal, OrderedDiagonal
-from bayesfa.model.priors.noise import noise_density
-from bayesfa.model.spec import Draws, Model, storage_type
-from bayesfa.samplers.gibbs.cells import MEAN_VARIANCE
-from bayesfa.samplers.gradient.density import Density, Layout, evaluate
+from bayesfa.model.rotation import triangular_turn
+from bayesfa.model.spec import ModelSpec
+from bayesfa.samplers.draws import Draws, storage_type
+from bayesfa.samplers.gradient.density import Density, VectorLayout, evaluate
 from bayesfa.samplers.gradient.likelihood import make_parameters, make_rows
+from bayesfa.samplers.latent.tiles import MEAN_VARIANCE
 from bayesfa.samplers.starts import Point
 
 
-def check_supported(name: str, model: Model, problem: Problem | None) -> None:
+def check_supported(name: str, spec: ModelSpec, problem: Problem | None) -> None:
     """Raise a ValueError if the density doesn't cover this model or these data."""
-    if not isinstance(model.prior, Normal | OrderedDiagonal):
+    if not isinstance(spec.loading_prior, Normal | OrderedDiagonal):
         raise ValueError(
-            f"method={name!r} can't fit the {model.prior.name!r} prior. "
+            f"method={name!r} can't fit the {spec.loading_prior.name!r} prior. "
             "Use method='gibbs', or prior='normal' or 'ordered-diagonal'."
         )
-    if model.correlated:
+    if spec.correlated:
         raise ValueError(
             f"method={name!r} can't sample factor correlations. Use method='gibbs', or an oblique rotation."
         )
     if problem is None:
         return
-    if model.n_factors > problem.variables:
+    if spec.n_factors > problem.variables:
         raise ValueError(
             f"Only {problem.variables} variables vary: too few for method={name!r} to identify "
-            f"{model.n_factors} factors. Ask for fewer."
+            f"{spec.n_factors} factors. Ask for fewer."
         )
     if problem.rest.levels.any():
         raise ValueError(
             f"method={name!r} can't model ordinal columns. "
             "Use method='gibbs', or ordinal=None to treat them as continuous."
         )
-    if problem.rest.side is not None and problem.rest.side.any():
+    if problem.rest.censored.any():
         raise ValueError(f"method={name!r} can't model values beyond a detection limit. Use method='gibbs'.")
 
 
-class Target:
+class Unconstrained:
     """Converts between the vector and the parameters, and evaluates the density.
 
     Unless the model is triangular itself, the variables on the diagonal are those that best pin down the
@@ -49,25 +50,24 @@ class Target:
     column changes nothing: zero is then no wall for a variable that hardly loads.
     """
 
-    def __init__(self, problem: Problem, model: Model, near: Point) -> None:
-        self.problem, self.model = problem, model
-        self.rank, self.rows = len(problem.basis), len(problem.rest)
-        collapsed = problem.data.shape[1] - self.rows
-        self._root = _contiguous(problem.data[:, :collapsed].T), _contiguous(problem.basis[:, :collapsed].T)
-        self._rest = _contiguous(problem.rest.values), _contiguous(problem.basis[:, collapsed:].T)
-        self._total = problem.freedom + self.rank
-        self._observed = self._total - np.isnan(problem.rest.values).sum(axis=0)
+    def __init__(self, problem: Problem, spec: ModelSpec, near: Point) -> None:
+        self.problem, self.spec = problem, spec
+        self.rank, self.rows = problem.rank, len(problem.rest)
+        self._root = _contiguous(problem.data.T), _contiguous(problem.basis.T)
+        self._rest = _contiguous(problem.rest.values), _contiguous(problem.rest.design)
+        self._total = problem.rows
+        self._observed = self._total - problem.rest.missing.sum(axis=0)
         self.layout = self._lay_out(near)
         self._first_mean = (
             len(self.layout.cells) + len(self.layout.noise_rate) + (self.layout.level_floor > 0)
         )
         self.size = self._first_mean + problem.variables * self.rank
 
-    def _lay_out(self, near: Point) -> Layout:
-        problem, model, size = self.problem, self.model, self.model.n_factors
-        assert isinstance(model.prior, Normal | OrderedDiagonal)
-        ordered = isinstance(model.prior, OrderedDiagonal)
-        rotated, anchors = not (model.triangular or ordered), np.arange(size)
+    def _lay_out(self, near: Point) -> VectorLayout:
+        problem, spec, size = self.problem, self.spec, self.spec.n_factors
+        assert isinstance(spec.loading_prior, Normal | OrderedDiagonal)
+        ordered = isinstance(spec.loading_prior, OrderedDiagonal)
+        rotated, anchors = not (spec.pattern.triangular or ordered), np.arange(size)
         if rotated and size:
             signal = near.loadings.T * np.sqrt(self._observed / near.noise)
             anchors = qr(signal, mode="r", pivoting=True)[1][:size]
@@ -76,22 +76,20 @@ class Target:
         cells = np.vstack([np.column_stack([anchors, np.arange(size)]), np.argwhere(below)])
         logged = size if ordered else max(size - 1, 0) * rotated
 
-        free, typical = problem.variables - (model.outcome_variance is not None), problem.variance
+        free = problem.variables - (spec.outcome is not None)
         sampled, places = np.arange(free), np.full(problem.variables, -1, dtype=np.intp)
-        places[:free] = len(cells) + (0 if model.pooled else sampled)
-        if model.pooled:
-            sampled, typical = sampled[-1:], np.full_like(typical, typical.mean())
-        shape, rate, pull, floor = noise_density(
-            model.noise_prior, model.noise_unit, typical, problem.freedom
-        )
-        return Layout(
+        places[:free] = len(cells) + (0 if spec.noise.pooled else sampled)
+        if spec.noise.pooled:
+            sampled = sampled[-1:]
+        shape, rate, pull, floor = spec.noise.density(problem)
+        return VectorLayout(
             cells=np.ascontiguousarray(cells, dtype=np.intp),
             logged=logged,
             ordered=ordered,
             rotated=rotated,
-            scale=float(model.prior.scale or 0.0),
+            scale=float(spec.loading_prior.scale or 0.0),
             noise_places=places,
-            fixed_noise=float(model.outcome_variance or 1.0),
+            fixed_noise=1.0 if spec.outcome is None else spec.outcome.variances[0],
             noise_shape=shape,
             noise_rate=rate[sampled],
             noise_pull=pull[sampled],
@@ -101,7 +99,7 @@ class Target:
 
     def density(self, batch: int) -> Density:
         """Return a density with work space of its own, sized for batches of this many rows."""
-        size, collapsed = self.model.n_factors, len(self._root[0])
+        size, collapsed = self.spec.n_factors, len(self._root[0])
         root = make_rows(*self._root, True, size, collapsed)
         rest = make_rows(*self._rest, bool(self._observed.min() == self._total), size, batch)
         at = make_parameters(self.problem.variables, size, self.rank)
@@ -109,16 +107,17 @@ class Target:
 
     def cost(self, batch: int) -> float:
         """Return an evaluation's nominal seconds. Run lengths follow this, so that a seed fixes the draws."""
-        variables, size = self.problem.variables, self.model.n_factors
+        variables, size = self.problem.variables, self.spec.n_factors
         cell = 1.5 + 0.25 * (size + self.rank)
         row = variables * (cell + 0.1 * size**2) + 0.1 * size**3
         return 1e-9 * (500 + variables * (30 + 3 * size**2 + cell * len(self._root[0])) + batch * row)
 
     def pack(self, point: Point) -> Floats:
         """Return the vector of a point, turned into the triangular form, with the means at their rough values."""
-        layout, size = self.layout, self.model.n_factors
-        turn, triangle = np.linalg.qr(point.loadings[layout.cells[:size, 0]].T)
-        loadings = (point.loadings @ turn * np.copysign(1.0, triangle.diagonal()))[tuple(layout.cells.T)]
+        layout, size = self.layout, self.spec.n_factors
+        loadings = (point.loadings @ triangular_turn(point.loadings[layout.cells[:size, 0]]))[
+            tuple(layout.cells.T)
+        ]
         diagonal = loadings[: layout.logged]
         steps = np.diff(diagonal, prepend=0.0) if layout.ordered else diagonal
         vector, free = np.zeros(self.size), layout.noise_places >= 0
@@ -133,7 +132,7 @@ class Target:
 
     def unpack(self, vectors: Floats) -> Draws:
         """Return the parameters, with a positive diagonal, for vectors along the last axis."""
-        layout, size, lead = self.layout, self.model.n_factors, vectors.shape[:-1]
+        layout, size, lead = self.layout, self.spec.n_factors, vectors.shape[:-1]
         free = vectors[..., : len(layout.cells)].copy()
         steps = np.exp(free[..., : layout.logged])
         free[..., : layout.logged] = steps.cumsum(axis=-1) if layout.ordered else steps
@@ -143,14 +142,12 @@ class Target:
         noise = np.where(
             layout.noise_places < 0, layout.fixed_noise, np.exp(vectors[..., layout.noise_places])
         )
-        draws: Draws = {"loadings": loadings, "noise": noise}
-        if self.problem.latent:
-            draws["means"] = vectors[..., self._first_mean :].reshape(*noise.shape, self.rank).copy()
-        return draws
+        means = vectors[..., self._first_mean :].reshape(*noise.shape, self.rank)
+        return Draws(loadings, noise, means=means.copy() if self.problem.latent else None)
 
     def widths(self, vector: Floats) -> Floats:
         """Return each entry's posterior standard deviation were the scores known: a rough lower bound."""
-        layout, noise = self.layout, self.unpack(vector)["noise"]
+        layout, noise = self.layout, self.unpack(vector).noise
         free, result = layout.noise_places >= 0, np.ones(self.size)
         information = self._observed / noise + (
             0.0 if layout.ordered or not layout.scale else layout.scale**-2
@@ -168,7 +165,7 @@ class Target:
 class Evaluator:
     """Evaluates a target's density on batches of one size. It serves one thread."""
 
-    def __init__(self, target: Target, batch: int | None = None) -> None:
+    def __init__(self, target: Unconstrained, batch: int | None = None) -> None:
         self._density = target.density(batch or target.rows)
         self._all = np.arange(target.rows)[None]
 

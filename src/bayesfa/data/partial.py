@@ -1,0 +1,279 @@
+"""The reduction of a run of consecutive rows, which can be joined to that of the next run.
+
+A run is reduced with no knowledge of the others. So every category has an indicator until the end, when the
+references are chosen. A column is held as ordinal, in bytes, for as long as it may yet turn out to be. And a
+variable counts as absent only once the rows that lack it are too many to keep.
+"""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from bayesfa.arrays import Bools, Floats, Ints
+from bayesfa.data.covariates import Covariate, declared_categories
+from bayesfa.data.ordinals import MAX_LEVELS, Ordinal, detect_ordinals
+from bayesfa.data.outcome import check_outcome, outcome_levels, outcome_name
+from bayesfa.data.reduction import Reduced, merge, reduce_table
+from bayesfa.data.roles import Roles, assign_roles
+from bayesfa.data.roots import compact
+from bayesfa.data.schema import Schema, check_row_count, describe_columns
+from bayesfa.data.source import Label, as_source, is_number, listing
+from bayesfa.data.table import Table
+from bayesfa.dialect import setting
+
+# Rows with latent cells stay in memory. This many cells take 180 MB, and twice that while joining. Eight ordinal
+# cells count as one.
+MAX_KEPT_CELLS = 20_000_000
+_BLOCK_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class Partial:
+    """Row i of the run is in `folds[i % len(folds)]`. The `absent` variables hold zeros there."""
+
+    schema: Schema
+    rows: int
+    folds: list[Reduced]
+    absent: Bools
+    outcome_levels: Floats
+    declared_order: dict[str, list[Label]]
+    detected_levels: (
+        int  # the most that an ordinal column may have, if they are being detected; otherwise zero
+    )
+    overflowed: bool = False  # whether detected ordinal columns were given up for their size
+
+    @property
+    def kept_cells(self) -> int:
+        """The size of the rows that are not collapsed."""
+        return sum(
+            fold.rest.values.size
+            + fold.rest.design.size
+            + int(np.count_nonzero(fold.rest.levels)) * len(fold.rest) // 8
+            for fold in self.folds
+        )
+
+    @property
+    def unseen(self) -> Bools:
+        """A mask of the variables that have been missing in every row so far."""
+        return np.asarray(np.isnan([fold.low for fold in self.folds]).all(axis=0))
+
+
+def check_folds(folds: int) -> None:
+    """Refuse folds that cannot be dealt out row by row."""
+    if not isinstance(folds, Integral) or folds < 1:
+        raise ValueError(f"Streamed data need a positive whole number of folds, not {folds!r}.")
+
+
+def reduce_run(X: Any, y: Any, roles: Roles, folds: int) -> Partial:
+    """Reduce rows that are in memory."""
+    source = as_source(X)
+    name = None if y is None else outcome_name(y, source.columns)
+    schema = describe_columns(source, replace(roles, ordinal=None) if roles.detects_ordinal else roles, name)
+    most = roles.detected_levels * roles.detects_ordinal
+    if most:
+        found = detect_ordinals(source, assign_roles(roles, source.columns).unassigned, most, fewest=0)
+        schema = replace(schema, ordinal_codings=sorted(found, key=lambda coding: coding.position))
+    codings = [replace(coding, reference=None) for coding in schema.covariate_codings]
+    schema = replace(schema, covariate_codings=codings)
+    table = replace(schema.encode(source, y), levels=_held_levels(schema))
+    absent = np.zeros(len(table.levels), dtype=np.bool_)
+    parts = [reduce_table(table.take(slice(fold, None, folds)), absent) for fold in range(folds)]
+    levels = np.empty(0) if y is None else outcome_levels(table.values[:, -1])
+    orders = {coding.name: declared_categories(source.column(coding.position)) or [] for coding in codings}
+    # Merging copies the kept rows, so the caller is free to reuse its buffer.
+    return _within_limit(
+        Partial(schema, len(table), [merge([p]) for p in parts], absent, levels, orders, most)
+    )
+
+
+def join(runs: Sequence[Partial]) -> Partial:
+    """Return the run of consecutive runs."""
+    first = runs[0]
+    for run in runs[1:]:
+        check_alike(first.schema, run.schema)
+    by_covariate = zip(*(run.schema.covariate_codings for run in runs), strict=True)
+    schema = replace(first.schema, covariate_codings=[_pooled(codings) for codings in by_covariate])
+    schema = replace(schema, ordinal_codings=_pooled_ordinals(runs))
+    absent = np.logical_or.reduce([run.absent for run in runs])
+    rows, aligned = 0, []
+    for run in runs:
+        folds = _recode(_collapse(_relabel(run, schema.ordinal_codings), absent), schema)
+        aligned.append([folds[(fold - rows) % len(folds)] for fold in range(len(folds))])
+        rows += run.rows
+    merged = [merge(parts) for parts in zip(*aligned, strict=True)]
+    levels = outcome_levels(np.concatenate([run.outcome_levels for run in runs]))
+    orders = {
+        name: list(dict.fromkeys(category for run in runs for category in run.declared_order[name]))
+        for name in first.declared_order
+    }
+    overflowed = any(run.overflowed for run in runs)
+    return _within_limit(
+        Partial(schema, rows, merged, absent, levels, orders, first.detected_levels, overflowed)
+    )
+
+
+def finish(run: Partial | None) -> tuple[Schema, list[Reduced]]:
+    """Return what the same rows would have given in memory."""
+    if run is None:
+        raise ValueError("There are no rows to fit: the data are empty, or an iterator was already used up.")
+    check_row_count(run.rows)
+    if run.overflowed:
+        warnings.warn(
+            "There are too many rows to keep for modelling items as ordinal, so they are modelled as continuous. "
+            f"Say so with {setting('ordinal', None)}, or fit a sample of the rows.",
+            stacklevel=4,
+        )
+    kept = [
+        own
+        for own in run.schema.ordinal_codings
+        if len(own.labels) > 1 or own.scale or not run.detected_levels
+    ]
+    run = _relabel(run, kept, final=True)
+    if run.schema.outcome is not None:
+        check_outcome(run.outcome_levels, run.schema.outcome)
+    codings = [_ordered(coding, run.declared_order[coding.name]) for coding in run.schema.covariate_codings]
+    schema = replace(run.schema, covariate_codings=codings)
+    return schema, _recode(_collapse(run, run.unseen), schema)
+
+
+def check_alike(first: Schema, other: Schema) -> None:
+    """Refuse a run whose covariates are not of the same kinds as the first run's."""
+    for ours, theirs in zip(first.covariate_codings, other.covariate_codings, strict=True):
+        if (ours.categories is None) != (theirs.categories is None):
+            raise ValueError(
+                f"Covariate {ours.name!r} holds numbers in some chunks, and in others categories such as "
+                f"{listing(ours.categories or theirs.categories or ())}. Give it one type throughout."
+            )
+
+
+def _held_levels(schema: Schema) -> Ints:
+    """Return the variables' numbers of levels, with one for an ordinal column that has shown no more so far."""
+    levels = schema.levels
+    held = np.isin(
+        [*schema.positions, -1][: len(levels)], [coding.position for coding in schema.ordinal_codings]
+    )
+    return np.maximum(levels, held)
+
+
+def _pooled_ordinals(runs: Sequence[Partial]) -> list[Ordinal]:
+    """Return the columns that every run holds as ordinal and that still may be, with the levels of all."""
+    result, most = [], runs[0].detected_levels
+    by_position = [{coding.position: coding for coding in run.schema.ordinal_codings} for run in runs]
+    for position, first in by_position[0].items():
+        if all(position in own for own in by_position):
+            name, scales = runs[0].schema.columns[position], [own[position].scale for own in by_position]
+            if any(scale != first.scale for scale in scales):
+                raise ValueError(
+                    f"Ordinal column {name!r} must have the same ordered categories in every chunk."
+                )
+            seen = {label for own in by_position for label in own[position].labels}
+            labels = (
+                sorted(seen, key=float)
+                if first.scale is None
+                else [own for own in first.scale if own in seen]
+            )
+            if most and len(labels) > most and first.scale is None:
+                continue
+            if len(labels) > MAX_LEVELS:
+                raise ValueError(
+                    f"Ordinal column {name!r} has more than {MAX_LEVELS} levels, which is the limit."
+                )
+            result.append(Ordinal(position, labels, first.scale))
+    return result
+
+
+def _relabel(run: Partial, codings: list[Ordinal], final: bool = False) -> Partial:
+    """Give the ordinal columns other levels. Those that have no coding any more go back to their own numbers."""
+    schema, new = (
+        replace(run.schema, ordinal_codings=codings),
+        {coding.position: coding for coding in codings},
+    )
+    levels = schema.levels if final else _held_levels(schema)
+    if codings == run.schema.ordinal_codings and (levels == run.folds[0].rest.levels).all():
+        return run
+
+    def converted(table: Table) -> Reduced:
+        for old in run.schema.ordinal_codings:
+            cells, own = table.values[:, schema.positions.index(old.position)], new.get(old.position)
+            numbers = np.array(
+                [*(old.labels if own is None else map(own.labels.index, old.labels)), np.nan], float
+            )
+            cells[:] = numbers[np.nan_to_num(cells, nan=-1).astype(np.intp)]
+        return reduce_table(replace(table, levels=levels), run.absent)
+
+    step, folds = max(_BLOCK_CELLS // len(levels), 1), []
+    for fold in run.folds:  # none of whose rows is collapsed, as they have ordinal cells
+        blocks = (
+            fold.rest.take(slice(first, first + step)) for first in range(0, max(len(fold.rest), 1), step)
+        )
+        folds.append(replace(merge([converted(block.table()) for block in blocks]), empty=fold.empty))
+    return replace(run, schema=schema, folds=folds)
+
+
+def _pooled(codings: Sequence[Covariate]) -> Covariate:
+    if codings[0].categories is None:
+        return codings[0]
+    categories = {str(category): category for coding in codings for category in coding.categories or ()}
+    return replace(codings[0], categories=list(categories.values()))
+
+
+def _ordered(coding: Covariate, declared: list[Label]) -> Covariate:
+    if coding.categories is None:
+        return coding
+    ranks = {category: rank for rank, category in enumerate(declared)}
+    categories = sorted(coding.categories, key=lambda item: (ranks.get(item, len(ranks)), str(item)))
+    return replace(coding, categories=categories, reference=categories[0])
+
+
+def _recode(run: Partial, schema: Schema) -> list[Reduced]:
+    """Give the folds another schema's design. A category that the run never saw is a column of zeros."""
+    old, new = run.schema.terms, schema.terms
+    if old == new:
+        return run.folds
+    selection = (np.array(old, dtype=str)[:, None] == np.array(new, dtype=str)).astype(np.float64)
+    return [
+        replace(
+            fold,
+            root=compact(np.hstack([fold.root[:, : len(old)] @ selection, fold.root[:, len(old) :]])),
+            rest=replace(fold.rest, design=fold.rest.design @ selection),
+        )
+        for fold in run.folds
+    ]
+
+
+def _collapse(run: Partial, absent: Bools) -> Partial:
+    """Treat more variables as absent, which completes the rows that lacked only those."""
+    if (absent == run.absent).all():
+        return run
+    if (absent & ~run.unseen).any():
+        raise _too_many_incomplete_rows()
+    # Every row lacks the newly absent variables, so none has been collapsed yet.
+    folds = [
+        replace(reduce_table(fold.rest.table(), absent), low=fold.low, high=fold.high, empty=fold.empty)
+        for fold in run.folds
+    ]
+    return replace(run, folds=folds, absent=absent)
+
+
+def _within_limit(run: Partial) -> Partial:
+    if run.kept_cells > MAX_KEPT_CELLS and run.detected_levels and run.schema.ordinal_codings:
+        text = [own for own in run.schema.ordinal_codings if not all(map(is_number, own.labels))]
+        run = replace(_relabel(run, text), overflowed=True)
+    if run.kept_cells > MAX_KEPT_CELLS:
+        run = _collapse(run, run.unseen & (run.folds[0].rest.levels == 0))
+    if run.kept_cells > MAX_KEPT_CELLS:
+        raise _too_many_incomplete_rows()
+    return run
+
+
+def _too_many_incomplete_rows() -> ValueError:
+    return ValueError(
+        "Rows with missing, ordinal or censored cells must be kept in memory, and for streamed data the limit is "
+        f"{MAX_KEPT_CELLS:,} cells in such rows, with eight ordinal cells counting as one. Leave "
+        "out the columns with the most gaps, use a sample of "
+        "the rows, or pass a table that is in memory to `fit`."
+    )

@@ -1,0 +1,91 @@
+"""What a fit notes about its data and its model."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from bayesfa.arrays import Bools
+from bayesfa.data.cells import MISSING
+from bayesfa.data.problem import Problem
+from bayesfa.data.reduction import Reduced
+from bayesfa.model.spec import ModelSpec
+from bayesfa.workflow.request import Data, Request
+
+
+@dataclass(frozen=True)
+class Record:
+    """What was done, in plain values."""
+
+    n_samples: int  # rows with any data
+    seed: int
+    method: str
+    prior: str  # as its repr, like `noise_prior`, where None is the adaptive one
+    noise_prior: str | None
+    pooled: bool
+    standardized: bool
+    rotation: str | None
+    identification: str | None
+    source: str  # "rows", "covariance" or "chunks"
+    has_mean: bool
+    signature: list[float]  # a few sums that tell the training data from other data
+    design_mean: list[float]  # the average row of the design
+    missing_cells: dict[str, int]  # by variable, where there are any
+    censored_cells: dict[str, int]
+    left_out: list[str]
+    noise_unit: str = "working"  # as in `NoiseSpec`
+    empty_rows: int = 0
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    labels: dict[str, str] = field(default_factory=dict)  # what columns' names stand for, where the data said
+    origin: dict[str, Any] = field(default_factory=dict)  # how the command line read the file
+
+
+def signature(reduced: Reduced) -> list[float]:
+    """Return sums of squares along three fixed directions, which don't depend on the order of the rows."""
+    cells, width = reduced.rest, reduced.root.shape[1]
+    numbers = np.where(cells.codes == MISSING, np.uint8(0), cells.codes)[:, cells.levels > 0]
+    places = width - len(cells.levels) + np.argsort(cells.levels > 0, kind="stable")
+    parts = [cells.design, np.nan_to_num(cells.values), numbers]
+    columns = np.split(np.r_[: width - len(places), places], np.cumsum([part.shape[1] for part in parts[:2]]))
+    squares = np.square(reduced.root).sum(axis=0)
+    for part, own in zip(parts, columns, strict=True):
+        squares[own] += np.einsum("ij,ij->j", part, part, dtype=float)
+    lengths = np.sqrt(squares)
+    directions = np.sin(np.arange(1, width + 1)[:, None] ** 2 * np.array([1.0, 2.0, 3.0]))
+    directions /= np.where(lengths > 0.0, lengths, 1.0)[:, None]
+    rest = sum(part @ directions[own] for part, own in zip(parts, columns, strict=True))
+    sums = np.square(reduced.root @ directions).sum(axis=0) + np.square(rest).sum(axis=0)
+    return [float(reduced.count + len(cells)), float(lengths.sum()), *sums.tolist()]
+
+
+def make_record(data: Data, problem: Problem, request: Request, spec: ModelSpec) -> Record:
+    """Describe the data, and the specification that was fitted to them."""
+    schema, (reduced,), shown = data.schema, data.groups, request.presentation
+    names, rest = np.array([*schema.variables, schema.outcome][: len(schema.levels)]), reduced.rest
+    rows, terms = reduced.count + len(rest), len(schema.terms)
+    design_sum = reduced.root[:, 0] @ reduced.root[:, :terms] + rest.design.sum(axis=0)
+
+    def counts(cells: Bools) -> dict[str, int]:
+        return {str(name): int(count) for name, count in zip(names, cells.sum(axis=0), strict=True) if count}
+
+    return Record(
+        n_samples=rows,
+        seed=request.seed,
+        method=request.method.name,
+        prior=repr(spec.loading_prior),
+        noise_prior=None if spec.noise.prior is None else repr(spec.noise.prior),
+        noise_unit=spec.noise.unit,
+        pooled=spec.noise.pooled,
+        standardized=shown.standardized,
+        rotation=shown.rotation,
+        identification=shown.identification,
+        source=data.source,
+        has_mean=data.has_mean or not schema.center,
+        signature=signature(reduced),
+        design_mean=(design_sum / rows).tolist() if schema.center else [0.0] * terms,
+        missing_cells=counts(rest.missing),
+        censored_cells=counts(rest.censored),
+        left_out=names[~problem.kept].tolist(),
+        empty_rows=reduced.empty,
+    )
