@@ -1,7 +1,11 @@
+import joblib
 import pytest
+from simulated import base
 
+import bayesfa as bf
 from bayesfa import machine
 from bayesfa.cli.datafile import _is_too_big
+from bayesfa.kernels.threads import thread_count
 
 
 @pytest.mark.parametrize(
@@ -23,3 +27,11 @@ def test_a_container_s_limit_is_the_memory(tmp_path, monkeypatch, membership, li
     (tmp_path / limited).write_text("10000\n")
     assert machine.total_memory() == 10_000
     assert _is_too_big(tmp_path / "d.csv")
+    with pytest.raises(ValueError, match="GB of memory"):
+        bf.FactorAnalysis(3).fit(base())
+
+
+def test_joblib_s_setting_is_the_default_number_of_threads():
+    for count in (1, 3):
+        with joblib.parallel_config(n_jobs=count):
+            assert (thread_count(None), thread_count(2)) == (count, 2)

@@ -1,11 +1,13 @@
 """Writing a file so that an interruption loses nothing."""
 
+import io
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 _UNFINISHED: set[Path] = set()
 
@@ -48,3 +50,30 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
         with suppress(OSError):
             temporary.unlink()
         _UNFINISHED.discard(temporary)
+
+
+class DeferringFile(io.FileIO):
+    """A file that holds back a failed write until its `with` block ends. HDF5 crashes if it hears of one."""
+
+    _failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = whole = memoryview(data).cast("B")
+        try:
+            while len(rest) and self._failure is None:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self._failure = error
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self._failure = self._failure or error
+            return size or 0
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        if self._failure is not None:
+            raise self._failure

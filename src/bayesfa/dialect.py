@@ -23,7 +23,11 @@ def setting(name: str, *value: object) -> str:
     flag = (_FLAGS.get() or {}).get(name)
     if not value:
         return flag or f"`{name}`"
-    return f"{flag} {shlex.quote(str(value[0]))}" if flag else f"{name}={value[0]!r}"
+    return (
+        f"{flag} {'none' if value[0] is None else shlex.quote(str(value[0]))}"
+        if flag
+        else f"{name}={value[0]!r}"
+    )
 
 
 def either(python: str, command: str) -> str:

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import bayesfa as bf
 from bayesfa.cli import datafile
+from bayesfa.cli.messages import plainly
 from bayesfa.files import reader
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -30,7 +31,8 @@ def test_the_results_are_the_library_s(fit, table):
     output = fit(table.assign(seen="2024-03-01"))
     with pytest.warns(bf.ConvergenceWarning):
         model = bf.FactorAnalysis(2, **SHORT).fit(table[ITEMS])
-    assert output.stdout == f"{model.summary()}\n"
+    with plainly():  # which names flags, not parameters
+        assert output.stdout == f"{model.summary()}\n"
     assert_allclose(result("loadings"), model.loadings_)
     assert list(result("loadings").index) == ITEMS
     assert_allclose(result("scores"), model.transform(table[ITEMS]))

@@ -9,7 +9,8 @@ import pytest
 import bayesfa as bf
 from bayesfa.cli import options
 from bayesfa.cli.main import main
-from bayesfa.cli.messages import reword
+from bayesfa.cli.messages import plainly
+from bayesfa.dialect import setting
 from bayesfa.model.rotation import ROTATIONS
 
 
@@ -36,17 +37,18 @@ def test_the_choices_are_the_library_s():
     assert options.ROTATIONS == ROTATIONS
 
 
-@pytest.mark.parametrize(
-    ("message", "expected"),
-    [
-        ("n_components=9 must be less.", "--factors 9 must be less."),
-        ("rotation='varimax' would destroy the zeros", "--rotation varimax would destroy the zeros"),
-        ("Leave `draws` unset: it draws a prior.", "Leave --draws unset: it draws a prior."),
-        ("log_transform isn't for column 'n_samples'.", "--log isn't for column 'n_samples'."),
-    ],
-)
-def test_messages_name_flags(message, expected):
-    assert reword(message) == expected
+def test_messages_name_parameters_in_python_and_flags_here():
+    def words():
+        return (
+            setting("n_components", 9),
+            setting("draws"),
+            setting("ordinal", None),
+            setting("missing", "a b=9"),
+        )
+
+    with plainly():
+        assert words() == ("--factors 9", "--draws", "--ordinal none", "--missing 'a b=9'")
+    assert words() == ("n_components=9", "`draws`", "ordinal=None", "missing='a b=9'")
 
 
 @pytest.mark.parametrize(
@@ -86,6 +88,19 @@ def test_an_interruption_ends_quietly_and_keeps_the_earlier_results(fit, table):
     before = {path: path.read_bytes() for path in Path("out").iterdir()}
     result = subprocess.run([sys.executable, "-c", INTERRUPTED], capture_output=True, text=True)
     assert (result.returncode, result.stderr.strip()) == (130, "Interrupted.")
+    assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
+
+
+def test_a_full_disk_is_one_message(fit, table):
+    pytest.importorskip("resource")
+    fit(table)
+    before = {path: path.read_bytes() for path in Path("out").iterdir()}
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (99_000, 99_000))"
+    command = [sys.executable, "-c", f"{limit}; from bayesfa.cli.main import main; main()"]
+    command += ["fit", "data.csv", "--factors=2", "--jobs=1", "--out=out", "--force"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, result.stderr.splitlines()[-1]) == (1, "Error: out/fit.nc: File too large.")
+    assert len(result.stderr.splitlines()) < 8
     assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
 
 

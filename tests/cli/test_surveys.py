@@ -162,3 +162,29 @@ def test_published_and_spss_matrices_are_fitted(fit):
         fit(frame, "--force", data=data, error="--n-samples")
         fit(frame, "--n-samples 200 --force", data=data)
         pd.testing.assert_frame_equal(loadings(), expected, atol=0.06)
+
+
+def test_codes_stop_a_fit_and_new_rows_until_they_are_settled(fit, run):
+    labels = {"A1": {5: "Refused"}}
+    pyreadstat.write_sav(ITEMS, "d.sav", variable_value_labels=labels)
+    fit(
+        None,
+        data="d.sav",
+        error="labelled 'Refused'). Correct them, mark them as missing with --missing A1=5,",
+    )
+    fit(ITEMS.mask(np.eye(200, 8, 7) > 0, 55), error="55 in 'B4' (row 1 of the data")
+    fit(ITEMS)
+    ITEMS[:2].assign(A2=[3, -999]).to_csv("new.csv", index=False)
+    run(
+        "transform out/fit.nc new.csv",
+        error="-999 in 'A2' (row 2 of the data; the fitted values run from 1 to 5)",
+    )
+    blanked, kept = (
+        run(f"transform out/fit.nc new.csv {flag}").stdout for flag in ("--missing -999", "--keep-codes")
+    )
+    assert blanked != kept
+
+
+def test_empty_rows_are_counted(fit):
+    fit(ITEMS.mask(pd.Series(ITEMS.index % 50 == 1), axis=0))
+    assert bf.load("out/fit.nc").fit_.record.empty_rows == 4

@@ -11,7 +11,7 @@ from bayesfa.data.schema import Roles, learn_schema
 
 
 def table_of(X, y=None, **roles):
-    return learn_schema(X, Roles(**roles), y).encode(X, y)
+    return learn_schema(X, Roles(drops_derived=False, **roles), y).encode(X, y)
 
 
 def scatter(root):

@@ -122,7 +122,7 @@ def test_storage_makes_no_difference(rng, convert, rows):
 
 def test_automatic_ordinal_columns():
     late = np.r_[np.resize([0, 1], 99), 0.5]
-    columns = {"four": [1, 2, 3, 9], "five": range(5), "one": [1], "half": [0.5, 1], "late": late}
+    columns = {"four": [1, 2, 3, 6], "five": range(5), "one": [1], "half": [0.5, 1], "late": late}
     columns |= {"limited": [1, 2], "logged": [1, 2], "sparse": np.r_[np.full(98, np.nan), 0, 1]}
     frame = pd.DataFrame({name: np.resize(cells, 100) for name, cells in columns.items()})
     roles = {"upper_limits": {"limited": 2}, "log_transform": "logged"}

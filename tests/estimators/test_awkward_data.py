@@ -91,7 +91,7 @@ def test_a_column_that_does_not_vary_is_left_out(plain, filler):
 @pytest.mark.parametrize("parts", [["v1"], ["v1", "v2", "v7"]])
 def test_a_duplicate_or_a_total_is_named(parts):
     data = base().assign(extra=lambda frame: frame[parts].sum(axis=1))
-    with pytest.warns(UserWarning, match="v1.*extra"):
+    with pytest.warns(UserWarning, match="'extra' from 'v1'"):
         model = fit(data)
     assert np.isfinite(model.loadings_).all(axis=None)
     assert (model.uniquenesses_ > 0).all()

@@ -242,8 +242,8 @@ def test_odd_outcomes(data):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"outcome_variance": "best"}, "outcome_variance must"),
-        ({"outcome_variance": 0}, "outcome_variance must"),
+        ({"outcome_variance": "best"}, "`outcome_variance` must"),
+        ({"outcome_variance": 0}, "`outcome_variance` must"),
         ({"grid": [0.5, np.nan]}, "grid must"),
         ({"grid": np.arange(1, 2000)}, "from 1 to 1,000"),
         ({"cv": 1}, "cv must"),

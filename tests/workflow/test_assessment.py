@@ -39,7 +39,9 @@ def test_a_true_model_is_accepted_whatever_the_seed(kind):
 
     def indices(data_seed, seed):
         data = coarsen(from_loadings(loadings, seed=data_seed))
-        return fit(loadings.shape[1], data, chains=1, warmup=2, draws=4, random_state=seed, **options).fit_indices()
+        return fit(
+            loadings.shape[1], data, chains=1, warmup=2, draws=4, random_state=seed, **options
+        ).fit_indices()
 
     estimates = pd.DataFrame([indices(seed, 0)["estimate"] for seed in range(40)])
     assert estimates["RMSEA"].mean() < 0.03

@@ -99,7 +99,8 @@ def _open(model: Any, flags: dict[str, Any]) -> tuple[Applied, DataFile]:
     names = list(data.first.columns)
     _require_columns(recipe, names, data.path)
     recipe.refuse_repeated(data.first)
-    recipe.keep_codes |= flags["keep_codes"]
+    if recipe.keep_codes or flags["keep_codes"]:
+        model.set_params(keep_codes=True)
     # The codes are for the model's columns alone, so that `impute` hands back the others as they were.
     recipe.add_codes(flags["missing"], names)
     if codes := recipe.codes(names):

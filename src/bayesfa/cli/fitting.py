@@ -68,14 +68,17 @@ def run_fit(flags: dict[str, Any]) -> None:
         (_fit_streamed if data.streamed else _fit_whole)(model, data, recipe, first)
     given = data.first.attrs["labels"]
     labels = {name: given[name] for name in [*recipe.needed, recipe.target] if name and name in given}
-    model._adopt(replace(model.fit_, record=replace(model.fit_.record, labels=labels, origin=asdict(recipe))))
+    record = model.fit_.record
+    empty = record.empty_rows + (0 if is_matrix or data.streamed else data.first.attrs["empty_rows"])
+    record = replace(record, labels=labels, origin=asdict(recipe), empty_rows=empty)
+    model._adopt(replace(model.fit_, record=record))
     _write_results(Applied(model, recipe), None if is_matrix else data, flags)
 
 
 def _estimator(flags: dict[str, Any]) -> Any:
     """Return the estimator with the flags that don't depend on the file, having checked that they go together."""
     model = getattr(bayesfa, "FactorRegression" if "target" in flags else MODELS[flags["model"] or "fa"])()
-    passed = model.get_params().keys() - {"covariates", "ordinal"}
+    passed = model.get_params().keys() - {"covariates", "ordinal", "missing"}
     given = {name: flags[name] for name in passed if flags.get(name) is not None}
     model.set_params(**{name: None if value == "none" else value for name, value in given.items()})
     settings, _ = model._settings()
@@ -116,9 +119,7 @@ def _fit_matrix(model: Any, matrix: Matrix, recipe: Recipe, n_samples: int) -> N
 def _fit_whole(model: Any, data: DataFile, recipe: Recipe, rows: Rows) -> None:
     _note_skipped(recipe, len(data.first), len(rows.X))
     has_data = rows.X[recipe.variables].notna().any(axis=1) | (rows.y is not None and rows.y.notna())
-    if empty := int((~has_data).sum()):
-        recipe.notes.append(f"Rows with no value to model add nothing, and their scores are zero: {empty:,}.")
-        say(recipe.notes[-1])
+    empty = int((~has_data).sum())
     _announce(recipe, f"{len(rows.X) - empty:,} rows")
     _set_limits(model, rows.lower_limits, rows.upper_limits).fit(rows.X, rows.y)
 
@@ -145,8 +146,6 @@ def _fit_streamed(model: Any, data: DataFile, recipe: Recipe, first: Rows) -> No
             raise _LateLimitsError
         _note_skipped(recipe, *counts)
 
-    recipe.notes.append("The file was read in pieces, so every variable is modelled as continuous.")
-    say(recipe.notes[-1])
     _announce(recipe, "the rows")
     try:
         _set_limits(model, *limits).fit_chunks(chunks())

@@ -105,7 +105,9 @@ roles = section(
     _columns("--covariates", "Adjust for these. They load on no factor."),
     _columns("--categorical", "Adjust for these too, taking their numbers as codes of categories."),
     _columns(
-        "--ordinal", "Ordered categories; or all, or none. Default: whole numbers with up to four levels."
+        "--ordinal",
+        "Ordered categories; or all, or none. Default: whole numbers with up to seven levels, "
+        "or four in a regression.",
     ),
     _columns("--log", "Model these on the log scale; or all."),
     flag(
@@ -165,6 +167,7 @@ sampling = section(
     _count("--draws", 1, "Draws to keep from each chain. Default: run until converged."),
     _count("--warmup", 0, "Steps to discard at the start."),
     _count("--thin", 1, "Steps for each draw that is kept."),
+    _count("--solution", 1, "2 gives the rival solution, where a fit with the same seed reported one."),
     _count("--seed random_state", 0, "The same seed gives the same results. Default: 0.", default=0),
     flag("--jobs n_jobs", "Threads. Default: every core.", type=_jobs, metavar="N"),
 )

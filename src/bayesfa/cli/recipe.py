@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from bayesfa.data.codes import no_answers
 from bayesfa.data.limits import logarithm
 from bayesfa.data.source import Source
 from bayesfa.files.answers import place_answers
@@ -88,7 +89,7 @@ class Recipe:
         frame = self._with_answers(frame, [*self.variables, *target])
         numeric = [name for name in [*self.needed, *target] if name and name not in self.categorical]
         _require_numbers(frame, numeric, set(self.variables))
-        check_columns(frame, numeric, keep_codes=self.keep_codes)
+        check_columns(frame, numeric)
         rows = frame.copy(deep=False)
         rows.attrs, rows.index = {}, frame.index + 1
         if self.covariates:
@@ -97,6 +98,7 @@ class Recipe:
         X, *limits = split_limits(rows[self.needed], self.variables, *given, earlier)
         X = X.astype(dict.fromkeys(self.categorical, "category")) if self.categorical else X
         X = X[list(dict.fromkeys([*self.variables, *self.covariates, *holders(*limits)]))]
+        X.attrs = {"value_labels": no_answers(frame.attrs.get("value_labels", {}))}
         return Rows(X, self._outcome(rows[target]) if target else None, *limits)
 
     def _with_answers(self, frame: pd.DataFrame, names: Sequence[str | None]) -> pd.DataFrame:

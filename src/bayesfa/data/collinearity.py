@@ -25,7 +25,7 @@ def dependent_columns(root: Floats, names: Sequence[str], freedom: float) -> lis
     if freedom < 2 or len(varying) < 2:
         return []
     unit = root[:, varying] / norms[varying]
-    links = _combinations(unit) if len(varying) < freedom else _duplicates(unit)
+    links = _combinations(unit) if len(varying) < freedom else duplicates(unit)
     if not links:
         return []
     graph = coo_array((np.ones(len(links)), tuple(zip(*links, strict=True))), shape=(len(varying),) * 2)
@@ -46,7 +46,7 @@ def _combinations(unit: Floats) -> list[tuple[int, int]]:
     return list(zip(pivots[parts] - 1, pivots[rank + totals] - 1, strict=True))
 
 
-def _duplicates(unit: Floats) -> list[tuple[int, int]]:
+def duplicates(unit: Floats) -> list[tuple[int, int]]:
     """Link equal columns. Sorting by a projection makes them neighbours, so few pairs need comparing."""
     direction = np.random.default_rng(0).standard_normal(len(unit))
     keys = np.abs(direction @ unit) / np.linalg.norm(direction)

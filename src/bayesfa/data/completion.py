@@ -1,14 +1,14 @@
 """Putting imputed cells into a copy of the caller's table."""
 
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
 from bayesfa.arrays import Bools
-from bayesfa.data.source import Source, is_polars, label
+from bayesfa.data.source import Source, foreign_frame, label
 
 # Given a column's position, its missing rows and whether it can hold only its own labels, the new cells.
 Filler = Callable[[int, Bools, bool], Any]
@@ -23,8 +23,9 @@ def fill_missing(X: Any, source: Source, positions: Sequence[int], filler: Fille
         for position in positions
         if gaps[position]
     }
-    if is_polars(X):
-        return X.with_columns(_polars_column(X[:, position], cells) for position, cells in filled.items())
+    if (frame := foreign_frame(X)) is not None:
+        columns = (_like(frame[frame.columns[position]], cells) for position, cells in filled.items())
+        return frame.with_columns(columns).to_native()
     result = source.data.copy()
     for position, cells in filled.items():
         if isinstance(result, np.ndarray):
@@ -65,12 +66,12 @@ def _holds(dtype: Any, cells: Any) -> bool:
         return bool((cells.astype(dtype.numpy_dtype) == cells).all())
 
 
-def _polars_column(original: Any, cells: Any) -> Any:
-    polars = sys.modules["polars"]
-    if cells.dtype.kind == "f":
-        column = polars.Series(original.name, cells.to_numpy())
-    else:
-        column = polars.Series(original.name, cells.tolist(), strict=False)
-    restored = column.cast(original.dtype, strict=False)
-    lossless = restored.cast(column.dtype, strict=False).equals(column)
-    return restored if lossless or original.dtype.is_float() else column
+def _like(original: Any, cells: Any) -> Any:
+    """Return a pandas series as a column of another library, in the original's type if that loses nothing."""
+    values = cells.to_numpy() if cells.dtype.kind == "f" else cells.tolist()
+    column = nw.new_series(original.name, values, backend=original.implementation)
+    if original.dtype.is_integer() or original.dtype == nw.Boolean:
+        whole = np.asarray(cells, dtype=float)
+        if (whole != np.rint(whole)).any():
+            return column
+    return column.cast(original.dtype) if original.dtype != nw.String or column.dtype == nw.String else column

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesfa.arrays import Bools, Floats
+from bayesfa.data.codes import is_false_zero
 from bayesfa.data.source import Source
+from bayesfa.dialect import setting
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,13 @@ def censor(
 
 def logarithm(cells: Floats, source: Source, position: int) -> Floats:
     """Return the logarithm of a column, which must be positive where it is observed."""
-    invalid = cells <= 0
+    invalid = (cells <= 0) | is_false_zero(cells)
     if invalid.any():
         row = int(invalid.argmax())
         raise ValueError(
-            f"log_transform needs positive values, but found {cells[row]:g} in {source.cell(row, position)}. "
-            "If that stands for a value too small to measure, give the column a positive lower limit."
+            f"{setting('log_transform')} needs positive values, but found {min(cells[row], 0):g} in "
+            f"{source.cell(row, position)}. If that stands for a value too small to measure, give the column "
+            "a positive lower limit."
         )
     return np.log(cells)
 

@@ -1,12 +1,17 @@
 """A covariance matrix and means, given in place of rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesfa.arrays import Floats
+from bayesfa.data.derived import derived_in_matrix
+from bayesfa.data.ranges import decimals
+from bayesfa.data.schema import Schema
 from bayesfa.data.source import Source, is_reordering, listing
+from bayesfa.dialect import either, setting
 
 # How far a correlation may be off before rounding no longer explains it.
 _ROUNDING = 1e-4
@@ -58,6 +63,76 @@ def read_mean(mean: Any, source: Source) -> Floats:
     return values
 
 
+def screen_matrix(
+    matrix: Floats, n_samples: int, schema: Schema, variables: list[int], drops_derived: bool
+) -> tuple[Floats, Schema]:
+    """Return a matrix that is fit to model, and the schema with what was done to it.
+
+    `variables` are the places of the schema's variables in the matrix. A derived one is made constant.
+    """
+    variances = matrix.diagonal()
+    if (variances <= 0).any():
+        return matrix, schema
+    rounding = _rounding(matrix)
+    if not schema.codes.keep and rounding and _are_reliabilities(matrix):
+        raise ValueError(
+            f"The matrix looks like correlations with reliabilities on its diagonal ({variances[0]:g}, "
+            f"{variances[1]:g} and so on). Replace those by 1, or use "
+            f"{either('keep_codes=True', setting('keep_codes'))} if they are variances."
+        )
+    found = (
+        derived_in_matrix(matrix[np.ix_(variables, variables)], n_samples, rounding) if drops_derived else {}
+    )
+    derived = {schema.variables[j]: [schema.variables[part] for part in parts] for j, parts in found.items()}
+    kept = np.setdiff1d(np.arange(len(matrix)), [variables[j] for j in found])
+    block, notes = np.ix_(kept, kept), []
+    own = matrix[block] if found else matrix
+    if rounding and (mended := _unrounded(own, n_samples, rounding)) is not None:
+        change = np.abs((mended - own) / np.sqrt(np.outer(own.diagonal(), own.diagonal()))).max()
+        own = mended
+        notes.append(
+            "Rounding left the matrix singular or indefinite, so the nearest proper one was fitted. No correlation "
+            f"moved by more than {change:.2g}."
+        )
+    if found:
+        matrix = np.zeros_like(matrix)
+        matrix[block] = own
+    return matrix if found else own, replace(schema, derived=derived, notes=notes)
+
+
+def _rounding(matrix: Floats) -> float:
+    """Return the step to which the correlations or the covariances were rounded, as a correlation, or zero."""
+    corner = matrix[:30, :30]
+    scales = np.sqrt(corner.diagonal())
+    for entries, unit in ((corner / np.outer(scales, scales), 1.0), (corner, np.median(scales) ** 2)):
+        places = decimals(entries[entries != 0]).max()
+        if places <= 4 and (step := 10.0**-places / unit) > 1e-5:
+            return float(min(step, 0.01))
+    return 0.0
+
+
+def _are_reliabilities(matrix: Floats) -> bool:
+    diagonal = matrix.diagonal()
+    return bool(
+        len(matrix) > 2 and diagonal.min() >= 0.5 and diagonal.max() <= 1 and np.median(diagonal) < 0.99
+    )
+
+
+def _unrounded(matrix: Floats, n_samples: int, rounding: float) -> Floats | None:
+    """Return the matrix with the eigenvalues that rounding has spoiled put right, if rounding explains them."""
+    scales = np.sqrt(matrix.diagonal())
+    values, vectors = np.linalg.eigh(matrix / np.outer(scales, scales))
+    # Independent errors within half a step move an eigenvalue by up to about 0.6 steps times the root of the size.
+    reach, floor = 0.75 * rounding * np.sqrt(len(matrix)), rounding / 2
+    void = max(len(matrix) - n_samples + 1, 0)  # the eigenvalues that so few rows leave at zero
+    if values[0] < -reach or (values[:void] > reach).any() or (not void and values[0] > floor / 5):
+        return None
+    values = np.where(np.arange(len(values)) < void, 0.0, np.maximum(values, floor))
+    mended = vectors * values @ vectors.T
+    factors = scales / np.sqrt(mended.diagonal())
+    return np.asarray(mended * np.outer(factors, factors))
+
+
 def covariance_root(matrix: Floats, n_samples: int) -> Floats:
     """Return a root of the scatter about the mean, with fewer rows than `n_samples`."""
     scales = np.sqrt(np.abs(matrix.diagonal()))
@@ -74,7 +149,7 @@ def covariance_root(matrix: Floats, n_samples: int) -> Floats:
     rank = int((eigenvalues > tolerance).sum())
     if rank >= n_samples:
         raise ValueError(
-            f"The matrix has rank {rank}, so it cannot be the covariance of n_samples={n_samples} rows, "
+            f"The matrix has rank {rank}, so it cannot be the covariance of {n_samples} rows ({setting('n_samples')}), "
             f"whose rank is at most {n_samples - 1}."
         )
     noise = np.finfo(np.float64).eps * len(matrix) * eigenvalues[-1]

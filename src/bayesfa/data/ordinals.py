@@ -10,6 +10,7 @@ import pandas as pd
 from bayesfa.arrays import Floats
 from bayesfa.data.covariates import declared_categories
 from bayesfa.data.source import Label, Source, is_number, label, listing
+from bayesfa.dialect import either
 
 MAX_LEVELS = 50
 _FIRST_ROWS = 64
@@ -80,7 +81,8 @@ def learn_ordinal(source: Source, position: int) -> Ordinal:
     else:
         raise ValueError(
             f"Ordinal column {source.columns[position]!r} holds text ({listing(seen)}), whose order is "
-            "unknown. Make it an ordered categorical (an Enum in Polars), or code it as numbers."
+            f"unknown. {either('Make it an ordered categorical (an Enum in Polars)', 'Give it with --levels')}, "
+            "or code it as numbers."
         )
     if len(ordinal.labels) > MAX_LEVELS:
         raise ValueError(

@@ -1,6 +1,7 @@
 """The outcome of a regression."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,8 @@ def outcome_name(y: Any, columns: list[str]) -> str:
     return name
 
 
-def read_outcome(y: Any, source: Source, name: str) -> Floats:
-    """Return the outcome as one number for each of the source's rows, NaN where it is missing."""
+def read_outcome(y: Any, source: Source, name: str, blank: Callable[[Source], Source]) -> Floats:
+    """Return the outcome as one number for each of the source's rows, NaN where `blank` or the user left none."""
     if isinstance(y, np.ma.MaskedArray):
         y = np.where(np.ma.getmaskarray(y), np.nan, y.data)
     labelled = isinstance(y, pd.Series | pd.DataFrame)
@@ -38,7 +39,7 @@ def read_outcome(y: Any, source: Source, name: str) -> Floats:
             "X and y have the same index labels in different orders, so their rows may not match. "
             "Pass y.loc[X.index] to match them by label, or y.to_numpy() to match them by position."
         )
-    return Source(pd.DataFrame(cells) if labelled else cells.reshape(-1, 1), [name]).number_column(0)
+    return blank(Source(pd.DataFrame(cells) if labelled else cells.reshape(-1, 1), [name])).number_column(0)
 
 
 def outcome_levels(values: Floats) -> Floats:

@@ -17,17 +17,19 @@ from bayesfa.arrays import Bools, Floats, Ints
 from bayesfa.data.covariates import Covariate, declared_categories
 from bayesfa.data.ordinals import MAX_LEVELS, Ordinal, detect_ordinals
 from bayesfa.data.outcome import check_outcome, outcome_levels, outcome_name
+from bayesfa.data.ranges import pooled
 from bayesfa.data.reduction import Reduced, merge, reduce_table
 from bayesfa.data.roles import Roles, assign_roles
 from bayesfa.data.roots import compact
-from bayesfa.data.schema import Schema, check_row_count, describe_columns
+from bayesfa.data.schema import Schema, check_row_count, describe_columns, screen_rows
 from bayesfa.data.source import Label, as_source, is_number, listing
 from bayesfa.data.table import Table
-from bayesfa.dialect import setting
+from bayesfa.dialect import either, setting
 
 # Rows with latent cells stay in memory. This many cells take 180 MB, and twice that while joining. Eight ordinal
 # cells count as one.
 MAX_KEPT_CELLS = 20_000_000
+_TELLING_ROWS = 100
 _BLOCK_CELLS = 2**21
 
 
@@ -79,14 +81,17 @@ def reduce_run(X: Any, y: Any, roles: Roles, folds: int) -> Partial:
         schema = replace(schema, ordinal_codings=sorted(found, key=lambda coding: coding.position))
     codings = [replace(coding, reference=None) for coding in schema.covariate_codings]
     schema = replace(schema, covariate_codings=codings)
-    table = replace(schema.encode(source, y), levels=_held_levels(schema))
+    screened = screen_rows(
+        schema, source, y, roles, whole=False
+    )  # what it finds derived may not be so in all runs
+    table = replace(schema.encode(source, y, screened=True), levels=_held_levels(schema))
     absent = np.zeros(len(table.levels), dtype=np.bool_)
     parts = [reduce_table(table.take(slice(fold, None, folds)), absent) for fold in range(folds)]
     levels = np.empty(0) if y is None else outcome_levels(table.values[:, -1])
     orders = {coding.name: declared_categories(source.column(coding.position)) or [] for coding in codings}
     # Merging copies the kept rows, so the caller is free to reuse its buffer.
     return _within_limit(
-        Partial(schema, len(table), [merge([p]) for p in parts], absent, levels, orders, most)
+        Partial(screened, len(table), [merge([p]) for p in parts], absent, levels, orders, most)
     )
 
 
@@ -97,7 +102,8 @@ def join(runs: Sequence[Partial]) -> Partial:
         check_alike(first.schema, run.schema)
     by_covariate = zip(*(run.schema.covariate_codings for run in runs), strict=True)
     schema = replace(first.schema, covariate_codings=[_pooled(codings) for codings in by_covariate])
-    schema = replace(schema, ordinal_codings=_pooled_ordinals(runs))
+    schema = replace(schema, ordinal_codings=_pooled_ordinals(runs), derived=_pooled_derived(runs))
+    schema = replace(schema, ranges=pooled([run.schema.ranges for run in runs]))
     absent = np.logical_or.reduce([run.absent for run in runs])
     rows, aligned = 0, []
     for run in runs:
@@ -132,12 +138,19 @@ def finish(run: Partial | None) -> tuple[Schema, list[Reduced]]:
         for own in run.schema.ordinal_codings
         if len(own.labels) > 1 or own.scale or not run.detected_levels
     ]
+    kept = [own for own in kept if run.schema.columns[own.position] not in run.schema.derived]
     run = _relabel(run, kept, final=True)
     if run.schema.outcome is not None:
         check_outcome(run.outcome_levels, run.schema.outcome)
     codings = [_ordered(coding, run.declared_order[coding.name]) for coding in run.schema.covariate_codings]
     schema = replace(run.schema, covariate_codings=codings)
-    return schema, _recode(_collapse(run, run.unseen), schema)
+    folds = _recode(_collapse(run, run.unseen), schema)
+    # A variable without a range takes no part.
+    is_derived = np.isin([*schema.variables, ""][: len(schema.levels)], list(schema.derived))
+    return schema, [
+        replace(fold, low=np.where(is_derived, 0.0, fold.low), high=np.where(is_derived, 0.0, fold.high))
+        for fold in folds
+    ]
 
 
 def check_alike(first: Schema, other: Schema) -> None:
@@ -184,6 +197,12 @@ def _pooled_ordinals(runs: Sequence[Partial]) -> list[Ordinal]:
                 )
             result.append(Ordinal(position, labels, first.scale))
     return result
+
+
+def _pooled_derived(runs: Sequence[Partial]) -> dict[str, list[str]]:
+    """Return the columns that are derived in every run that is long enough to tell."""
+    found = [run.schema.derived for run in runs if run.rows >= _TELLING_ROWS] or [{}]
+    return {name: parts for name, parts in found[0].items() if all(name in other for other in found)}
 
 
 def _relabel(run: Partial, codings: list[Ordinal], final: bool = False) -> Partial:
@@ -275,5 +294,5 @@ def _too_many_incomplete_rows() -> ValueError:
         "Rows with missing, ordinal or censored cells must be kept in memory, and for streamed data the limit is "
         f"{MAX_KEPT_CELLS:,} cells in such rows, with eight ordinal cells counting as one. Leave "
         "out the columns with the most gaps, use a sample of "
-        "the rows, or pass a table that is in memory to `fit`."
+        f"the rows, or {either('pass a table that is in memory to `fit`', 'use --no-stream')}."
     )

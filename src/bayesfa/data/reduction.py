@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesfa.arrays import Bools, Floats
 from bayesfa.data.cells import EXACT, Cells
-from bayesfa.data.moments import covariance_root, read_covariance, read_mean
+from bayesfa.data.moments import covariance_root, read_covariance, read_mean, screen_matrix
 from bayesfa.data.roles import Roles, assign_roles, find_column
 from bayesfa.data.roots import compact, tall_root
 from bayesfa.data.schema import Schema, describe_columns
@@ -98,6 +98,9 @@ def reduce_covariance(
     source = as_source(matrix)
     covariance, means = read_covariance(source), read_mean(mean, source)
     schema, variables, covariates = _moment_schema(source, roles, outcome)
+    covariance, schema = screen_matrix(
+        covariance, n_samples, schema, variables[: len(schema.variables)], roles.drops_derived
+    )
     # The first row carries the means, and the others the scatter about them.
     rows = np.vstack([np.sqrt(n_samples) * means, covariance_root(covariance, n_samples)])
     intercept = np.sqrt(n_samples) * np.eye(len(rows), int(schema.center))

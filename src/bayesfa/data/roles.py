@@ -15,6 +15,7 @@ from bayesfa.data.source import listing
 
 Column = str | int
 Columns = Column | Iterable[Column] | None
+Missing = float | str | Iterable[float | str] | Mapping[Any, Any] | None
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class Roles:
     upper_limits: Mapping[Any, float | str] | None = None
     log_transform: Columns = None
     center: bool = True
+    missing: Missing = None
+    keep_codes: bool = False
+    drops_derived: bool = True  # whether a copy or a total of other columns is left out
     detected_levels: int = 4  # the most that whole numbers may have for ordinal="auto" to take them
 
     @property

@@ -1,7 +1,7 @@
 """What a fit remembers about its columns, so that every later table is read the same way."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,16 +9,26 @@ import numpy as np
 import pandas as pd
 
 from bayesfa.arrays import Bools, Floats, Ints
+from bayesfa.data.arrangement import refuse_long_format, refuse_matrix
 from bayesfa.data.completion import fill_missing
 from bayesfa.data.covariates import Covariate, design_matrix, learn_covariate
+from bayesfa.data.derived import derived_in_rows
 from bayesfa.data.limits import Limit, censor, logarithm
+from bayesfa.data.missing import Codes, read_codes
 from bayesfa.data.ordinals import Ordinal, detect_ordinals, learn_ordinal
 from bayesfa.data.outcome import check_outcome, outcome_name, read_outcome
-from bayesfa.data.roles import Roles, assign_roles
+from bayesfa.data.ranges import Ranges
+from bayesfa.data.roles import Missing, Roles, assign_roles
+from bayesfa.data.screening import Columns, check_new, check_training
 from bayesfa.data.source import Label, Source, as_source, listing
 from bayesfa.data.table import Table
+from bayesfa.dialect import either
 
-__all__ = ["Roles", "Schema", "check_row_count", "describe_columns", "learn_schema"]
+__all__ = ["Roles", "Schema", "check_row_count", "describe_columns", "learn_schema", "screen_rows"]
+
+_LENIENCY = (
+    10.0  # for a column that is logged or censored, and for a chunk, which has seen only some of a tail
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,14 @@ class Schema:
         The name of a regression's outcome, which follows the variables in every `Table`.
     center : bool
         Whether the design starts with an intercept.
+    codes : Codes
+        What stands for a missing cell.
+    ranges : Ranges or None
+        Those of the numeric variables and covariates in the fitted rows, which new rows are checked against.
+    derived : dict
+        From each variable that is left out as a copy or a total to those that it was made from.
+    notes : list of str
+        What was assumed about the data.
     """
 
     columns: list[str]
@@ -48,12 +66,16 @@ class Schema:
     ordinal_codings: list[Ordinal] = field(default_factory=list)
     log_positions: list[int] = field(default_factory=list)
     limits: list[Limit] = field(default_factory=list)
+    codes: Codes = field(default_factory=Codes)
+    ranges: Ranges | None = field(default=None, compare=False)
+    derived: dict[str, list[str]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if len(self.positions) + (self.outcome is not None) < 2:
             raise ValueError(
-                f"A factor model needs at least two variables, but X has n_features={len(self.positions)}, "
-                "not counting covariates and columns of limits."
+                f"A factor model needs at least two variables, but {either('X has n_features=', 'the table has ')}"
+                f"{len(self.positions)}, not counting covariates and columns of limits."
             )
         if repeated := [term for term, count in Counter(self.terms).items() if count > 1]:
             raise ValueError(
@@ -104,23 +126,41 @@ class Schema:
         """Each variable's upper limit, or the name of the column that holds it."""
         return self._limits_by_name(1)
 
-    def plain_values(self, X: Any) -> Floats | None:
-        """Return X as it is, unscanned and with no outcome, if none of its columns has a role."""
-        return self._read(X).floats() if self._is_plain else None
+    def with_codes(self, missing: Missing, keep_codes: bool) -> "Schema":
+        """Return the schema for new rows, given an estimator's present `missing` and `keep_codes`."""
+        roles = Roles(missing=missing, keep_codes=keep_codes)
+        return replace(self, codes=read_codes(roles, self.columns, self.outcome))
 
-    def encode(self, X: Any, y: Any = None) -> Table:
-        """Check some rows and put them in the model's form. The outcome is missing if `y` is None."""
+    def plain_values(self, X: Any) -> Floats | None:
+        """Return X as it is, checked and with no outcome, if none of its columns has a role."""
+        return self._checked_values(self._read(X), False) if self._is_plain else None
+
+    def encode(self, X: Any, y: Any = None, *, screened: bool = False) -> Table:
+        """Check some rows and put them in the model's form. The outcome is missing if `y` is None.
+
+        The rows that the schema was learned from are `screened` already.
+        """
         source = self._read(X)
-        if self._is_plain and self.outcome is None:
-            return Table(source.numbers(), design_matrix(source, [], self.center), self.levels)
-        values = self._numbers(source)
+        numbers = self._checked_values(source, screened)
+        if self._is_plain and self.outcome is None and not self.derived:
+            return Table(numbers, design_matrix(source, [], self.center), self.levels)
+        values = self._variable_values(source, numbers)
         if self.outcome is not None:
-            values[:, -1] = np.nan if y is None else read_outcome(y, source, self.outcome)
+            values[:, -1] = np.nan if y is None else self.read_outcome(y, source)
         side = censor(values, source, self.limits, self._places)
         for position in self.log_positions:
             place = self._places[position]
             values[:, place] = logarithm(values[:, place], source, position)
+        for name in self.derived:  # as a constant, it takes no part
+            column = values[:, self.variables.index(name)]
+            if (seen := ~np.isnan(column)).any():
+                column[seen] = column[seen].mean()
         return Table(values, design_matrix(source, self.covariate_codings, self.center), self.levels, side)
+
+    def read_outcome(self, y: Any, source: Source) -> Floats:
+        """Return the outcome of some rows, in which any code is missing."""
+        name = str(self.outcome)
+        return read_outcome(y, source, name, lambda cells: self.codes.blank(cells, [name]))
 
     def fill(self, X: Any, values: Floats) -> Any:
         """Return a copy of X whose missing cells come from `values`, which is on the scale of a `Table`."""
@@ -128,7 +168,8 @@ class Schema:
         def filler(position: int, rows: Bools, rounded: bool) -> Any:
             return self._restore(position, values[rows, self._places[position]], rounded)
 
-        return fill_missing(X, self._read(X), self.positions, filler)
+        modelled = [position for position in self.positions if self.columns[position] not in self.derived]
+        return fill_missing(X, self._read(X), modelled, filler)
 
     def decode(self, values: Floats) -> Any:
         """Return the values of a `Table` as a pandas frame in the data's own units and labels."""
@@ -142,7 +183,7 @@ class Schema:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the schema as plain values that JSON can hold."""
-        return asdict(self)
+        return asdict(replace(self, ranges=None)) | {"ranges": self.ranges and self.ranges.to_lists()}
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Schema":
@@ -151,6 +192,8 @@ class Schema:
         rebuilt: dict[str, Any] = {
             name: [kind(**part) for part in fields[name]] for name, kind in parts.items()
         }
+        rebuilt["codes"] = Codes(**fields.get("codes", {}))
+        rebuilt["ranges"] = Ranges.from_lists(fields["ranges"]) if fields.get("ranges") else None
         return cls(**(fields | rebuilt))
 
     @cached_property
@@ -169,17 +212,50 @@ class Schema:
     def _read(self, X: Any) -> Source:
         source = as_source(X)
         source.check_columns(self.columns, self.named)
-        return source
+        return self.codes.blank(source, self.columns)
 
-    def _numbers(self, source: Source) -> Floats:
+    @cached_property
+    def _numeric(self) -> list[int]:
+        """Where the variables that are given as numbers are in X, followed by such covariates."""
+        worded = {position for position, coding in self._ordinals.items() if coding.scale is not None}
+        covariates = [coding.position for coding in self.covariate_codings if coding.categories is None]
+        return [position for position in self.positions if position not in worded] + covariates
+
+    @cached_property
+    def _numeric_columns(self) -> tuple[list[int] | None, list[str], Floats]:
+        """Their positions unless they are all of X, their names, and their leniency."""
+        skewed = [
+            *self.log_positions,
+            *(coding.position for coding in self.covariate_codings if coding.logged),
+        ]
+        skewed += [limit.position for limit in self.limits]
+        return (
+            None if self._numeric == list(range(len(self.columns))) else self._numeric,
+            [self.columns[position] for position in self._numeric],
+            np.where(np.isin(self._numeric, skewed), _LENIENCY, 1.0),
+        )
+
+    def numeric_columns(self, source: Source) -> Columns:
+        """Return the variables and covariates that are given as numbers."""
+        positions, names, leniency = self._numeric_columns
+        return Columns(source.floats(positions), self._numeric, names, source, leniency)
+
+    def _checked_values(self, source: Source, screened: bool) -> Floats:
+        columns = self.numeric_columns(source)
+        if not screened and self._numeric:
+            check_new(columns, self.ranges, self.codes.keep)
+        return columns.values
+
+    def _variable_values(self, source: Source, numbers: Floats) -> Floats:
         """Return a new array of the variables, with room for the outcome."""
         values = np.empty((len(source), len(self.levels)))
+        places = [self._places[position] for position in self._numeric if position in self._places]
+        values[:, places if len(places) < len(self.positions) else slice(len(places))] = numbers[
+            :, : len(places)
+        ]
         labelled = {
             j for j, coding in self._ordinals.items() if coding.scale is not None or not coding.labels
         }
-        numeric = [position for position in self.positions if position not in labelled]
-        places = [self._places[position] for position in numeric] if labelled else slice(len(numeric))
-        values[:, places] = source.numbers(None if len(numeric) == len(self.columns) else numeric)
         for position, coding in self._ordinals.items():
             cells = values[:, self._places[position]]
             cells[:] = coding.encode(source) if position in labelled else coding.encode_numbers(cells)
@@ -199,25 +275,56 @@ class Schema:
 
 
 def learn_schema(X: Any, roles: Roles, y: Any = None) -> Schema:
-    """Learn the coding of the training rows. `Schema.encode` checks their cells."""
+    """Learn the coding of the training rows, and check their cells."""
     source = as_source(X)
     check_row_count(len(source))
+    if isinstance(source.data, pd.DataFrame) and y is None:
+        refuse_long_format(source.data)
     schema = describe_columns(source, roles, None if y is None else outcome_name(y, source.columns))
     if schema.outcome is not None:
-        check_outcome(read_outcome(y, source, schema.outcome), schema.outcome)
-    return schema
+        check_outcome(schema.read_outcome(y, source), schema.outcome)
+    schema = screen_rows(schema, source, y, roles, whole=True)
+    kept = [
+        coding for coding in schema.ordinal_codings if schema.columns[coding.position] not in schema.derived
+    ]
+    return replace(schema, ordinal_codings=kept)
+
+
+def screen_rows(schema: Schema, source: Source, y: Any, roles: Roles, *, whole: bool) -> Schema:
+    """Refuse cells that can't be real, and return the schema with the rows' ranges and derived columns.
+
+    The rows are the `whole` of those to be fitted, or else a chunk of them.
+    """
+    source = schema.codes.blank(source, schema.columns)
+    columns = own = schema.numeric_columns(source)
+    if not own.names:
+        return schema
+    if whole:
+        refuse_matrix(own.values)
+    if schema.outcome is not None:
+        values = np.column_stack([own.values, schema.read_outcome(y, source)])
+        columns = replace(
+            own, values=values, names=[*own.names, schema.outcome], leniency=np.append(own.leniency, 1)
+        )
+    columns = replace(columns, leniency=columns.leniency * (1 if whole else _LENIENCY))
+    ranges = check_training(columns, schema.codes.keep).first(len(own.names))
+    variables = len(set(own.positions).intersection(schema.positions))
+    found = derived_in_rows(own.values[:, :variables]) if roles.drops_derived and variables else {}
+    derived = {own.names[j]: [own.names[part] for part in parts] for j, parts in found.items()}
+    return replace(schema, ranges=ranges, derived=derived)
 
 
 def check_row_count(rows: int) -> None:
     """Refuse too few rows to have any spread."""
     if rows < 2:
-        raise ValueError(f"A fit needs at least two rows, but X has {rows} sample.")
+        raise ValueError(f"A fit needs at least two rows, but {either('X', 'the table')} has {rows} sample.")
 
 
 def describe_columns(source: Source, roles: Roles, outcome: str | None) -> Schema:
     """Return the schema of some rows, which need not be enough for a fit."""
     columns = source.columns
-    assigned = assign_roles(roles, columns)
+    assigned, codes = assign_roles(roles, columns), read_codes(roles, columns, outcome)
+    source = codes.blank(source, columns)
     ordinals = [learn_ordinal(source, position) for position in assigned.ordinal]
     if roles.detects_ordinal:
         ordinals += detect_ordinals(source, assigned.unassigned, roles.detected_levels)
@@ -231,4 +338,5 @@ def describe_columns(source: Source, roles: Roles, outcome: str | None) -> Schem
         ordinal_codings=sorted(ordinals, key=lambda coding: coding.position),
         log_positions=[position for position in assigned.logged if position not in assigned.covariates],
         limits=assigned.limits,
+        codes=codes,
     )

@@ -1,25 +1,29 @@
-"""One view of an array, a list of rows, or a pandas or Polars frame."""
+"""One view of an array, a list of rows, or a frame of any library."""
 
-import sys
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_array
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, validate_data
 
 from bayesfa.arrays import Floats, Ints
+from bayesfa.data.codes import is_false_zero, without_false_zeros
+from bayesfa.dialect import either
 
 Label = bool | int | float | str
 
 _NUMERIC = "fiub"
 _FEW_ROWS = 64
-_SCAN_CELLS = 1 << 17
 _NAMES_SHOWN = 5
+
+
+_Model = type("bayesfa", (BaseEstimator,), {})  # scikit-learn's messages give the name of the class
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +43,12 @@ class Source:
 
     def cell(self, row: int, position: int) -> str:
         """Say where a cell is, for a message."""
-        name = self.columns[position]
-        if isinstance(self.data, np.ndarray):
-            return f"column {name!r}, row {row}"
-        return f"column {name!r}, row {label(self.data.index[row])!r}"
+        return f"column {self.columns[position]!r}, {self.row(row)}"
+
+    def row(self, row: int) -> str:
+        """Say where a row is: by its label in a pandas frame, and otherwise by its position."""
+        name = int(row) if isinstance(self.data, np.ndarray) else label(self.data.index[row])
+        return f"row {name!r}{either('', ' of the data')}"
 
     def column(self, position: int) -> Any:
         """Return one column, as it is: a vector or a pandas series."""
@@ -73,19 +79,22 @@ class Source:
     def numbers(self, positions: Sequence[int] | None = None) -> Floats:
         """Return some or all columns as numbers that are finite or missing."""
         values = self.floats(positions)
-        step = max(1, _SCAN_CELLS // max(1, values.shape[1]))
-        for start in range(0, len(values), step):
-            infinite = np.isinf(values[start : start + step])
-            if infinite.any():
-                row, place = np.argwhere(infinite)[0]
-                where = self.cell(start + row, place if positions is None else positions[place])
-                raise ValueError(f"Found infinity in {where}. Use NaN for a missing cell.")
-        return values
+        self.refuse_infinity(values, range(values.shape[1]) if positions is None else positions)
+        return without_false_zeros(values)
 
     def number_column(self, position: int) -> Floats:
         """Return one column as numbers that are finite or missing."""
         values = self._parse(position)
-        return self.numbers([position])[:, 0] if np.isinf(values).any() else values
+        self.refuse_infinity(values[:, None], [position])
+        return without_false_zeros(values)
+
+    def refuse_infinity(self, values: Floats, positions: Sequence[int]) -> None:
+        """Name the first infinite cell among the values of some columns."""
+        if (infinite := np.isinf(values)).any():
+            row, place = np.argwhere(infinite)[0]
+            raise ValueError(
+                f"Found infinity in {self.cell(row, positions[place])}. Use NaN for a missing cell."
+            )
 
     def _parse(self, position: int) -> Floats:
         column = self.column(position)
@@ -109,21 +118,21 @@ class Source:
         raise TypeError(f"{found}: each cell of this argument must be a string or a real number.")
 
     def check_columns(self, columns: list[str], named: bool) -> None:
-        """Compare with the columns of a fit. The phrases are those that scikit-learn's checks look for."""
-        if named and self.names is not None:
-            if self.names != columns:
-                raise ValueError(_describe_mismatch(columns, self.names))
+        """Compare with the columns of a fit, as scikit-learn does."""
+        if self.names == (columns if named else None) and self.data.shape[1] == len(columns):
             return
+        model = _Model()
+        model.n_features_in_ = len(columns)
         if named:
-            message = "X does not have valid feature names, but bayesfa was fitted with feature names"
-            warnings.warn(message, stacklevel=4)
-        elif self.names is not None:
-            warnings.warn("X has feature names, but bayesfa was fitted without feature names", stacklevel=4)
-        if self.data.shape[1] != len(columns):
-            raise ValueError(
-                f"X has {self.data.shape[1]} features, but bayesfa is expecting {len(columns)} features "
-                "as input."
-            )
+            model.feature_names_in_ = np.array(columns, dtype=object)
+        empty = np.empty((0, self.data.shape[1]))
+        try:
+            validate_data(model, pd.DataFrame(empty, columns=self.names), reset=False, skip_check_array=True)
+        except ValueError as error:
+            if sorted(self.names or ()) != sorted(columns):
+                raise
+            moved = [name for name, other in zip(self.columns, columns, strict=True) if name != other]
+            raise ValueError(f"{error}Moved: {listing(moved)}.") from None
 
 
 def as_source(X: Any) -> Source:
@@ -132,12 +141,12 @@ def as_source(X: Any) -> Source:
         return Source(X, None)
     if isinstance(X, Source):
         return X
-    if is_polars(X):
-        _check_size(X.shape)
-        return Source(_from_polars(X), X.columns)
     if isinstance(X, pd.DataFrame):
         _check_size(X.shape)
         return Source(X, _names(X))
+    if (frame := foreign_frame(X)) is not None:
+        _check_size(frame.shape)
+        return Source(_converted(frame), frame.columns)
     if isinstance(X, str | PathLike):
         raise ValueError(f"Expected a table, not {X!r}. Read a file with bayesfa.read_table first.")
     if isinstance(X, np.ma.MaskedArray):
@@ -147,10 +156,10 @@ def as_source(X: Any) -> Source:
     return Source(np.asarray(X, dtype=object) if array.dtype.kind in "US" else array, None)
 
 
-def is_polars(X: Any) -> bool:
-    """Tell a Polars frame, without importing Polars."""
-    polars = sys.modules.get("polars")
-    return polars is not None and isinstance(X, polars.DataFrame)
+def foreign_frame(X: Any) -> Any:
+    """Return a narwhals view of a frame that is not pandas', such as Polars' or Arrow's, and otherwise None."""
+    frame = None if isinstance(X, pd.DataFrame) else nw.from_native(X, eager_only=True, pass_through=True)
+    return frame if isinstance(frame, nw.DataFrame) else None
 
 
 def is_number(cell: Any) -> bool:
@@ -166,7 +175,7 @@ def label(value: Any) -> Label:
     """Return a cell as a plain value that JSON can hold. Whole numbers become integers, so 1.0 reads as 1."""
     if isinstance(value, np.number | np.bool_ | np.str_):
         value = value.item()
-    if isinstance(value, float) and value.is_integer():
+    if isinstance(value, float) and (value.is_integer() or is_false_zero(value)):
         return int(value)
     return value if isinstance(value, Label) else str(value)
 
@@ -198,10 +207,7 @@ def _names(frame: Any) -> list[str] | None:
         raise ValueError(f"X has duplicate column names: {listing(repeated)}.")
     is_text = {issubclass(kind, str) for kind in set(map(type, names))}
     if len(is_text) > 1:
-        raise TypeError(
-            "Feature names are only supported if all input features have string names, but only some of "
-            "these are strings. Convert them with X.columns = X.columns.astype(str)."
-        )
+        validate_data(_Model(), frame, skip_check_array=True)  # it refuses names of mixed types
     return names if True in is_text else None
 
 
@@ -212,26 +218,8 @@ def _numeric_array(frame: Any) -> Any:
     return None
 
 
-def _from_polars(frame: Any) -> Any:
-    kinds = set(frame.dtypes)
-    if all(kind.is_float() or kind.is_integer() for kind in kinds):
+def _converted(frame: Any) -> Any:
+    if all(kind.is_float() or kind.is_integer() for kind in frame.schema.values()):
         return frame.to_numpy()
-    polars = sys.modules["polars"]
     # Unlike an Enum's, a Categorical's categories come in no meaningful order.
-    return frame.with_columns(polars.col(polars.Categorical).cast(polars.String)).to_pandas()
-
-
-def _describe_mismatch(expected: list[str], found: list[str]) -> str:
-    lines = ["The feature names should match those that were passed during fit."]
-    differences = {
-        "Feature names unseen at fit time:": sorted(set(found) - set(expected)),
-        "Feature names seen at fit time, yet now missing:": sorted(set(expected) - set(found)),
-    }
-    for heading, names in differences.items():
-        if names:
-            lines += [heading, *(f"- {name}" for name in names[:_NAMES_SHOWN])]
-            lines += ["- ..."] * (len(names) > _NAMES_SHOWN)
-    if len(lines) == 1:
-        moved = [name for name, other in zip(found, expected, strict=True) if name != other]
-        lines += ["Feature names must be in the same order as they were in fit.", f"Moved: {listing(moved)}."]
-    return "\n".join(lines) + "\n"
+    return frame.with_columns(nw.selectors.categorical().cast(nw.String)).to_pandas()

@@ -11,6 +11,7 @@ from bayesfa.data.reduction import Reduced
 from bayesfa.data.roles import Roles
 from bayesfa.data.schema import Schema
 from bayesfa.data.source import Source, as_source, listing
+from bayesfa.dialect import either
 
 # Joining copies the rows that are kept, so it waits for a few chunks.
 _BATCH = 32
@@ -36,7 +37,7 @@ def reduce_chunks(
             pending.append(reduce_run(source, y, roles, folds))
             check_alike(pending[0].schema, pending[-1].schema)
         except ValueError as error:
-            raise ValueError(f"In chunk {number} (counting from 0): {error}") from error
+            raise ValueError(either(f"In chunk {number} (counting from 0): {error}", str(error))) from error
         if len(pending) > _BATCH or _is_bulky(pending):
             pending = [join(pending)]
         if roles.detects_ordinal and not pending[0].schema.ordinal_codings:

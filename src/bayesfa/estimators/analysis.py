@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from bayesfa.data.distributed import is_dask, reduce_dask
 from bayesfa.data.reduction import reduce_covariance, reduce_table
-from bayesfa.data.roles import Columns
+from bayesfa.data.roles import Columns, Missing
 from bayesfa.data.schema import learn_schema
 from bayesfa.data.streaming import reduce_chunks
 from bayesfa.estimators.base import FactorModel
@@ -47,6 +47,10 @@ class FactorAnalysis(FactorModel):
         limit is censored there.
     log_transform : list of columns or "all", optional
         Modelled on the log scale. Their limits stay in the original units.
+    missing : list of codes, or mapping from a column to its codes, optional
+        Values that stand for a missing cell, such as [-999]. They hold for new rows too.
+    keep_codes : bool
+        Whether values that look like such codes or like typing slips are real. By default they stop a fit.
     method : "gibbs", "nuts", "advi", or an object with their settings
     chains : int
     warmup, draws, thin : int, optional
@@ -86,6 +90,8 @@ class FactorAnalysis(FactorModel):
         lower_limits: Limits = None,
         upper_limits: Limits = None,
         log_transform: Columns = None,
+        missing: Missing = None,
+        keep_codes: bool = False,
         method: Method | str = "gibbs",
         chains: int = 4,
         warmup: int | None = None,
@@ -109,7 +115,7 @@ class FactorAnalysis(FactorModel):
             return self._fit_data(Data(schema, (reduced,), "chunks"), request)
         schema = learn_schema(X, roles)
         check_shape(schema, request)
-        table = schema.encode(X)
+        table = schema.encode(X, screened=True)
         data = Data(
             schema, (reduce_table(table),), "rows", table=table if request.method.wants_rows else None
         )
@@ -173,6 +179,8 @@ class SparseFactorAnalysis(FactorAnalysis):
         lower_limits: Limits = None,
         upper_limits: Limits = None,
         log_transform: Columns = None,
+        missing: Missing = None,
+        keep_codes: bool = False,
         method: Method | str = "gibbs",
         chains: int = 4,
         warmup: int | None = None,
@@ -218,6 +226,8 @@ class ProbabilisticPCA(FactorAnalysis):
         lower_limits: Limits = None,
         upper_limits: Limits = None,
         log_transform: Columns = None,
+        missing: Missing = None,
+        keep_codes: bool = False,
         method: Method | str = "gibbs",
         chains: int = 4,
         warmup: int | None = None,

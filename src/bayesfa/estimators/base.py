@@ -1,6 +1,7 @@
 """What all the estimators share: their parameters become a request, and the workflow does the rest."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -30,10 +31,21 @@ class FactorModel(RowMethods, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, as in scikit-learn. `missing` and `keep_codes` also apply to a fitted model's new rows."""
+        super().set_params(**params)
+        if hasattr(self, "_fit") and params.keys() & {"missing", "keep_codes"}:
+            given = self.get_params(deep=False)
+            with suppress(ValueError):  # they may be meant for the columns of the next fit, which checks them
+                schema = self._fit.schema.with_codes(given["missing"], given["keep_codes"])
+                self._fit = replace(self._fit, schema=schema)
+        return self
+
     def _settings(self, streamed: bool = False) -> tuple[Request, Roles]:
         given = self.get_params(deep=False)
         request = resolve(given, self._preset)
         roles = Roles(**{name: given[name] for name in Roles.__dataclass_fields__ if name in given})
+        roles = replace(roles, drops_derived=not request.spec.noise.pooled)
         if self._preset.likert and request.method.fits_ordinal:
             return request, replace(roles, detected_levels=7)
         return request, replace(roles, ordinal=None) if streamed and roles.detects_ordinal else roles

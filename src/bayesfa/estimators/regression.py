@@ -11,10 +11,11 @@ from sklearn.base import RegressorMixin
 from bayesfa.arrays import Floats
 from bayesfa.data.distributed import is_dask, reduce_dask
 from bayesfa.data.reduction import Reduced, merge, reduce_covariance, reduce_table
-from bayesfa.data.roles import Columns, Roles
+from bayesfa.data.roles import Columns, Missing, Roles
 from bayesfa.data.schema import Schema, learn_schema
 from bayesfa.data.streaming import reduce_chunks
 from bayesfa.data.table import Table
+from bayesfa.dialect import setting
 from bayesfa.estimators.base import FactorModel
 from bayesfa.estimators.prediction import Predictions
 from bayesfa.estimators.settings import Limits, Preset, check_count
@@ -82,6 +83,8 @@ class FactorRegression(RegressorMixin, Predictions, FactorModel):  # type: ignor
         lower_limits: Limits = None,
         upper_limits: Limits = None,
         log_transform: Columns = None,
+        missing: Missing = None,
+        keep_codes: bool = False,
         method: Method | str = "gibbs",
         chains: int = 4,
         warmup: int | None = None,
@@ -108,7 +111,7 @@ class FactorRegression(RegressorMixin, Predictions, FactorModel):  # type: ignor
             return self._fit_parts(request, *reduce_dask(X, y, roles, self._streamed_folds()))
         schema = learn_schema(X, roles, y)
         check_shape(schema, request)
-        table = schema.encode(X, y)
+        table = schema.encode(X, y, screened=True)
         splits = self._split(table, X, y, groups) if self._is_tuned else []
         return self._fit_data(Data(schema, (reduce_table(table),), "rows", True, table, splits), request, X)
 
@@ -120,8 +123,8 @@ class FactorRegression(RegressorMixin, Predictions, FactorModel):  # type: ignor
         request, roles = self._settings()
         if self._is_tuned:
             raise ValueError(
-                f"outcome_variance={self.outcome_variance!r} needs rows to cross-validate. For a covariance "
-                'matrix, set outcome_variance to "sampled" or a number.'
+                f"{setting('outcome_variance', self.outcome_variance)} needs rows to cross-validate. For a covariance "
+                f"matrix, use {setting('outcome_variance', 'sampled')} or a number."
             )
         schema, reduced = reduce_covariance(matrix, n_samples, mean, roles, outcome)
         return self._fit_data(Data(schema, (reduced,), "covariance", mean is not None), request, matrix)
@@ -156,7 +159,8 @@ class FactorRegression(RegressorMixin, Predictions, FactorModel):  # type: ignor
         request = replace(request, targeting=Targeting(self._kind, self._variances()))
         if self._kind == "average" and not isinstance(request.method, Gibbs):
             raise ValueError(
-                'outcome_variance="average" needs method="gibbs". Use "cv", "sampled" or a number.'
+                f"{setting('outcome_variance', 'average')} needs {setting('method', 'gibbs')}. "
+                "Use 'cv', 'sampled' or a number."
             )
         if self._is_tuned and isinstance(self.cv, Real):
             check_count("cv", self.cv, 2)
@@ -169,7 +173,7 @@ class FactorRegression(RegressorMixin, Predictions, FactorModel):  # type: ignor
             return np.array([float(value)])
         if not isinstance(value, str) or value not in ("average", "cv", "sampled"):
             raise ValueError(
-                f'outcome_variance must be "average", "cv", "sampled" or a positive number, not {value!r}.'
+                f"{setting('outcome_variance')} must be 'average', 'cv', 'sampled' or a positive number, not {value!r}."
             )
         if self.grid is None or not self._is_tuned:
             return None

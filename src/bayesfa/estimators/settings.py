@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesfa.dialect import setting
 from bayesfa.model.priors import PRIORS, NoisePrior, Prior
 from bayesfa.model.priors.base import Symmetry
 from bayesfa.model.rotation import ROTATIONS
@@ -134,7 +135,7 @@ def _presentation(given: dict[str, Any], prior: Prior, preset: Preset) -> Presen
         rotation = None if triangular or prior.sparse or identification is None else preset.rotation
     if rotation is not None and prior.sparse:
         raise ValueError(
-            f"rotation={rotation!r} would destroy the zeros that the {type(prior).__name__} prior finds. "
+            f"{setting('rotation', rotation)} would destroy the zeros that the {type(prior).__name__} prior finds. "
             "Leave the rotation out, or use a dense prior."
         )
     return Presentation(bool(given["scale"]), rotation, "triangular" if triangular else identification)

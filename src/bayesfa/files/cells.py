@@ -1,6 +1,7 @@
 """Turning columns of text into numbers, whatever their notation."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -109,7 +110,9 @@ def parse_column(column: pa.ChunkedArray, decimal: str, missing: list[str]) -> A
 def tidy(column: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
     """Trim a column of text, give each character one spelling, and empty the missing cells."""
     if not pc.all(pc.string_is_ascii(column), min_count=0).as_py():
-        column = pc.utf8_normalize(column, "NFC")
+        cells = pc.unique(column.drop_null())  # older versions of Arrow's utf8_normalize only decompose
+        composed = pa.array([unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()], pa.string())
+        column = pc.take(composed, pc.index_in(column, cells))
         column = pc.replace_substring_regex(column, "[\xa0\u2009\u202f]", " ")
         column = pc.replace_substring_regex(column, "[\ufeff\u200b]", "")
         column = pc.replace_substring_regex(column, "^[\u2212\u2013]([\\d.,])", r"-\1")

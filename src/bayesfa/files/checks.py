@@ -1,4 +1,4 @@
-"""Refusing cells and rows that would distort a fit without anyone noticing."""
+"""Refusing text among a file's numbers, and rows that are labelled as totals. The library checks the numbers."""
 
 import re
 import shlex
@@ -9,7 +9,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesfa.files.answers import MOST_ANSWERS, is_usual_answer, order_advice
-from bayesfa.files.codes import labelled_codes, outlying_codes
 from bayesfa.files.columns import each_column, holds_numbers
 from bayesfa.files.limits import parse_censored
 from bayesfa.files.spelling import is_number, listing
@@ -23,11 +22,11 @@ _STATISTIC = re.compile(
 _TAIL = 5
 
 
-def check_columns(frame: pd.DataFrame, columns: Sequence[str], *, keep_codes: bool = False) -> None:
-    """Raise a ValueError that names any stray text, row of units or totals, or missing code in `columns`.
+def check_columns(frame: pd.DataFrame, columns: Sequence[str]) -> None:
+    """Raise a ValueError that names any stray text or row of units or totals, in `columns`.
 
     Pass the whole frame, since the word "Total" is seldom in a modelled column. Cells such as "<0.5" are
-    accepted. With `keep_codes`, numbers that look like missing codes are taken as real values.
+    accepted.
     """
     numbers: Numbers = {}
     strays = {}
@@ -38,12 +37,10 @@ def check_columns(frame: pd.DataFrame, columns: Sequence[str], *, keep_codes: bo
         positions = np.flatnonzero(values.notna().to_numpy() & ~np.isfinite(numbers[name]))
         if stray := [at for at in positions if parse_censored(values.iloc[at]) is None]:
             strays[name] = values.iloc[stray]
-    _check_summary_rows(frame, numbers)
+    _check_summary_rows(frame)
     if strays:
         _refuse_row_of_text(frame, numbers, strays)
         _refuse_cells(frame, strays)
-    if not keep_codes:
-        _check_codes(numbers, frame.attrs.get("value_labels", {}))
 
 
 def _row(label: object) -> str:
@@ -87,7 +84,7 @@ def _refuse_cells(frame: pd.DataFrame, strays: dict[str, pd.Series]) -> None:
     )
 
 
-def _check_summary_rows(frame: pd.DataFrame, numbers: Numbers) -> None:
+def _check_summary_rows(frame: pd.DataFrame) -> None:
     ends = [*range(max(1, len(frame) - _TAIL), len(frame)), 0] if len(frame) else []
     text = [name for name, dtype in frame.dtypes.items() if dtype.kind == "O"]
     for _, values in each_column(frame, text):
@@ -102,46 +99,3 @@ def _check_summary_rows(frame: pd.DataFrame, numbers: Numbers) -> None:
                     f"The label {cell!r} marks {_row(frame.index[at])} as a row of totals or summaries, not "
                     "an observation. Delete that row."
                 )
-    for at in ends:
-        if _is_sum_of_rows(at, numbers):
-            raise ValueError(
-                f"The numbers in {_row(frame.index[at])} are the totals of the other rows. Delete that row."
-            )
-
-
-def _is_sum_of_rows(at: int, numbers: Numbers) -> bool:
-    filled = [values for values in numbers.values() if np.isfinite(values[at]) and values[at] != 0]
-    needed, misses = max(2, len(filled) // 2 + 1), 0
-    for values in filled:
-        others = values[:at] if at else values[1:]
-        adds_up = abs(np.nansum(others) - values[at]) <= 1e-3 * abs(values[at])
-        misses += not (adds_up and np.count_nonzero(np.nan_to_num(others)) >= 4)
-        if len(filled) - misses < needed:
-            return False
-    return len(filled) >= needed
-
-
-def _check_codes(numbers: Numbers, value_labels: dict[str, dict[float, str]]) -> None:
-    found: dict[float, list[str]] = {}
-    reasons: dict[float, str] = {}
-    for name, values in numbers.items():
-        labelled = labelled_codes(values, value_labels.get(name, {}))
-        for code in dict.fromkeys([*labelled, *outlying_codes(values)]):
-            found.setdefault(code, []).append(name)
-            reason = f"labelled {labelled[code]!r}" if code in labelled else "far outside the other values"
-            reasons.setdefault(code, reason)
-    if not found:
-        return
-    described = "; ".join(f"{code:.10g} ({reasons[code]}) in {listing(found[code])}" for code in found)
-    options = " ".join(f"--missing {_missing_option(code, found[code], numbers)}" for code in found)
-    raise ValueError(
-        f"These look like codes for a missing answer: {described}. Mark them as missing with {options}, or "
-        "use --keep-codes if they are real values."
-    )
-
-
-def _missing_option(code: float, names: list[str], numbers: Numbers) -> str:
-    """Limit the advice to the suspect columns when the same number may be a real value in another."""
-    suspects = set(names)
-    elsewhere = any(code in values for name, values in numbers.items() if name not in suspects)
-    return shlex.quote(f"{','.join(names)}={code:.10g}" if elsewhere else f"{code:.10g}")

@@ -102,7 +102,7 @@ def _find_delimiter(text: str) -> str:
             samples[delimiter] = [cell.strip() for row in rows for cell in row]
     # Spaces are common inside cells, so they win only alone or where the commas are decimal commas.
     spaced = samples.pop(" ", [])
-    commas = [is_number(cell) for cell in spaced if "," in cell]
+    commas = [is_number(cell) and cell[-1] != "," for cell in spaced if "," in cell]
     if spaced and (not samples or (list(samples) == [","] and sum(commas) > 0.9 * len(commas))):
         return " "
     whole = {key: sum(map(len, filter(_PLAIN_NUMBER.fullmatch, cells))) for key, cells in samples.items()}

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesfa.data.codes import is_false_zero
+from bayesfa.data.codes import in_any_precision, without_false_zeros
 from bayesfa.files.answers import MOST_ANSWERS, Scale, find_scales, labelled_numbers, place_answers
 from bayesfa.files.cells import as_text, find_decimal, parse_column, tidy
 from bayesfa.files.columns import has_identifier_name, is_identifier, match_columns
@@ -129,14 +129,12 @@ class FrameBuilder:
             values = column.cast(pa.float64(), safe=False).to_numpy()
         else:
             return column.to_pandas()
-        if isinstance(values, np.ndarray) and (zeros := is_false_zero(values)).any():
-            values = np.where(zeros, 0.0, values)
+        values = without_false_zeros(values) if isinstance(values, np.ndarray) else values
         if shared and is_identifier(name, pd.Series(values)):
             shared = []  # person 99 is not a missing code
         if numbers := [number for code in shared + own if (number := _as_number(code)) is not None]:
-            numbers += np.array(numbers, np.float32).tolist()  # Stata's usual type holds 999.9 as 999.90002
             series = pd.Series(values)
-            values = series.mask(series.isin([*numbers, *shared, *own]))
+            values = series.mask(series.isin([*in_any_precision(numbers), *shared, *own]))
             values = values.to_numpy() if series.dtype == float else values
         return _as_integers(values) if isinstance(values, np.ndarray) else values
 

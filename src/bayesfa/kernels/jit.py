@@ -43,7 +43,7 @@ def source_hash(package: Path) -> str:
 def _cache_folder() -> str | None:
     """Return a writable folder for this version of the kernels, or None to compile in every process."""
     base = numba.config.CACHE_DIR or platformdirs.user_cache_dir("bayesfa")
-    folder = Path(base, source_hash(Path(__file__).parents[1]))
+    folder = Path(base, f"{source_hash(Path(__file__).parents[1])}-numba{numba.__version__}")
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError:
@@ -61,13 +61,18 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         try:
             return super().load_overload(sig, target_context)
         except _DAMAGE:
-            with suppress(OSError):
-                self.flush()  # saving reads the index too
+            self._forget()  # saving reads the index too
             return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(*_DAMAGE):
+        try:
             super().save_overload(sig, data)
+        except _DAMAGE:
+            self._forget()  # the index is written first, and may now point to some older code
+
+    def _forget(self) -> None:
+        with suppress(OSError):
+            self.flush()
 
 
 def _compile(function: Function, **options: Any) -> Function:

@@ -31,9 +31,10 @@ def _libraries() -> Any:
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """Return the threads that `n_jobs` asks for. None is every core, or one inside a joblib worker."""
+    """Return the threads that `n_jobs` asks for. None is joblib's setting or every core; one in its workers."""
     if n_jobs is None:
-        n_jobs = 1 if get_active_backend()[0].nesting_level else -1
+        backend, configured = get_active_backend()
+        n_jobs = 1 if backend.nesting_level else configured or -1
     return int(n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1))
 
 

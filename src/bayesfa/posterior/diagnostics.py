@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning as ConvergenceWarning
 
 from bayesfa.arrays import Bools, Floats, Ints
+from bayesfa.dialect import setting
 from bayesfa.kernels.threads import map_threads
 from bayesfa.posterior.blocks import map_blocks
 from bayesfa.posterior.convergence import rhat_and_ess, suspects
@@ -94,7 +95,7 @@ class Diagnostics:
         if self.failures:
             return " ".join(self.failures)
         if not self.listed:
-            return "There are too few draws to check convergence. Leave `draws` unset, or ask for more."
+            return f"There are too few draws to check convergence. Leave {setting('draws')} unset, or ask for more."
         if self.mixed:
             figures = f"R-hat is at most {self.max_rhat:.3f} and ESS at least {self.min_ess:,.0f}."
             if not self.several_modes:
@@ -102,8 +103,8 @@ class Diagnostics:
             return (
                 f"The posterior has several modes: another solution fits about as well as this one{self._odds}. "
                 f"Warm-up brought all chains to this one, within which {figures} The intervals leave the other out. "
-                "To see it, fit again with the same `random_state` and the other `solution`, 1 or 2; or try another "
-                "number of factors."
+                f"To see it, fit again with the same {setting('random_state')} and the other "
+                f"{setting('solution')}, 1 or 2; or try another number of factors."
             )
         figures = (
             f"R-hat is {self.max_rhat:.3f} for {self.worst_rhat} (wanted: at most {MAX_RHAT}) and ESS is "
@@ -118,8 +119,9 @@ class Diagnostics:
                 "another number of factors, or drop nearly duplicate variables."
             )
         return (
-            f"The fit has not converged. {figures} Run for longer: leave `draws` unset, or set `draws` and `thin` "
-            "higher. If that fails, the data may not support this many factors."
+            f"The fit has not converged. {figures} Run for longer: leave {setting('draws')} unset, or set "
+            f"{setting('draws')} and {setting('thin')} higher. If that fails, the data may not support this many "
+            "factors."
         )
 
 

@@ -55,7 +55,10 @@ def data_steps(fit: Fit, most: int = 12) -> list[str]:
         "Modelled on the log scale": schema.logged,
         "Censored": censored,
         "Adjusted for": schema.covariates,
-        "Left out, having no variation to model": record.left_out,
+        "Left out, having no variation to model": [
+            name for name in record.left_out if name not in schema.derived
+        ],
+        "Left out, being computed from other columns": list(schema.derived),
     }
     steps += [f"{role}: {joined(names, most)}." for role, names in roles.items() if names]
     if record.empty_rows:

@@ -168,7 +168,7 @@ def _run_chain(problem: Problem, tick: Tick) -> tuple[Floats, NDArray[np.float32
         if len(means) >= _FEWEST:
             errors = np.concatenate(draws[first:])
             error_of_mean = np.var(means[first:], axis=0, ddof=1)[lower] / (len(means) - first)
-            effective = errors.var(axis=0).sum() / max(error_of_mean.sum(), 1e-300)
+            effective = errors.var(axis=0, dtype=np.float64).sum() / max(error_of_mean.sum(), 1e-300)
     errors, spread = errors - errors.mean(axis=0), np.sqrt(covariance.diagonal())
     # The draws' spread about their own mean lacks that mean's error, which the estimate has on top of the sample's.
     # And for the pairs of cells that are shown, an inverse Wishart is wider than the sampling error.

@@ -13,6 +13,7 @@ from bayesfa.data.problem import Problem, prepare
 from bayesfa.data.reduction import Reduced
 from bayesfa.data.schema import Schema
 from bayesfa.data.table import Table
+from bayesfa.dialect import setting
 from bayesfa.kernels.threads import Runner
 from bayesfa.posterior.assembly import Presentation, assemble
 from bayesfa.posterior.diagnostics import ConvergenceWarning, Watched, watch, watch_posterior
@@ -68,7 +69,7 @@ def fit_model(data: Data, request: Request) -> Fit:
         saturated = runner.map(saturate, [collapsed], "Estimating correlations", 1)[0]
     if request.schedule.solution > 1 and sampler.run.rival_odds is None:
         raise ValueError(
-            "solution=2 asks for a rival solution, but with this random_state the chains found none."
+            f"{setting('solution', 2)} asks for a rival solution, but with this seed the chains found none."
         )
 
     if request.schedule.draws is None:
@@ -107,7 +108,7 @@ def _check_size(job: Job) -> None:
 def _count(job: Job, most: int) -> tuple[Floats, list[str]]:
     """Return the probabilities of the numbers of factors, and a note if a bound is what limits them."""
     chances = count_factors(job, most + 1)
-    bound = f"max_components={most}" if most < MOST_FACTORS else f"the limit of {most}"
+    bound = setting("max_components", most) if most < MOST_FACTORS else f"the limit of {most}"
     remarks = [f"The data support more factors than {bound} allows."] if chances.argmax() > most else []
     return np.add.reduceat(chances, np.arange(min(len(chances), most + 1))), remarks
 

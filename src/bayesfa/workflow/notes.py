@@ -63,10 +63,19 @@ def explain_failure(diagnostics: Diagnostics, schema: Schema, problem: Problem) 
 def data_warnings(schema: Schema, problem: Problem, spec: ModelSpec) -> list[str]:
     """Return what the user should hear before the fit is relied on."""
     names, messages = np.array(all_variables(schema)), []
-    if not problem.kept.all():
+    if constant := [name for name in names[~problem.kept].tolist() if name not in schema.derived]:
         messages.append(
             f"Left out because they are constant, wholly missing or fixed by the covariates: "
-            f"{listing(names[~problem.kept].tolist())}. Their loadings are zero."
+            f"{listing(constant)}. Their loadings are zero."
+        )
+    if schema.derived:
+        made = "; ".join(
+            f"{name!r} from {listing(parts)}" for name, parts in list(schema.derived.items())[:10]
+        )
+        more = f"; and {len(schema.derived) - 10} more" * (len(schema.derived) > 10)
+        messages.append(
+            f"Left out because they duplicate or add up other columns, which would distort the fit: {made}{more}. "
+            "Their loadings are zero."
         )
     # Where enough rows are complete, they show an exact dependence that filled-in cells would blur.
     root = problem.data if problem.data.shape[1] > problem.variables else problem.filled_in.data
@@ -88,7 +97,7 @@ def result_notes(
     schema: Schema, posterior: Posterior, weak: list[int], pooled: bool, diagnostics: Diagnostics
 ) -> list[str]:
     """Return remarks on the posterior."""
-    notes, features = [], posterior.variables(slice(len(schema.variables)))
+    notes, features = list(schema.notes), posterior.variables(slice(len(schema.variables)))
     step = max(features.loadings.shape[1] // 100, 1)
     unique = features.uniquenesses[:, ::step]
     shares = unique / np.maximum(unique + posterior.communalities[:, ::step, : unique.shape[2]], 1e-300)

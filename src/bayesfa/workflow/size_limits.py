@@ -1,9 +1,9 @@
 """The sizes past which a fit is refused before any work."""
 
-import psutil
-
 from bayesfa.data.problem import Problem
 from bayesfa.data.schema import Schema
+from bayesfa.dialect import setting
+from bayesfa.machine import total_memory
 from bayesfa.samplers.draws import storage_type
 from bayesfa.samplers.method import Schedule
 from bayesfa.workflow.request import Request
@@ -19,15 +19,15 @@ def check_shape(schema: Schema, request: Request) -> None:
     if variables > MOST_VARIABLES:
         raise ValueError(f"There are {variables:,} variables, and the limit is {MOST_VARIABLES:,}.")
     if request.schedule.chains > MOST_CHAINS:
-        raise ValueError(f"chains={request.schedule.chains} is past the limit of {MOST_CHAINS}.")
+        raise ValueError(f"{setting('chains', request.schedule.chains)} is past the limit of {MOST_CHAINS}.")
     factors = request.spec.n_factors
     if factors >= variables:
         raise ValueError(
-            f"n_components={factors} must be less than the number of variables, which is {variables}"
+            f"{setting('n_components', factors)} must be less than the number of variables, which is {variables}"
             + (", counting the outcome." if regression else ".")
         )
     if factors > MOST_FACTORS:
-        raise ValueError(f"n_components={factors} is past the limit of {MOST_FACTORS} factors.")
+        raise ValueError(f"{setting('n_components', factors)} is past the limit of {MOST_FACTORS} factors.")
 
 
 def check_memory(problem: Problem, n_factors: int, schedule: Schedule) -> None:
@@ -37,15 +37,16 @@ def check_memory(problem: Problem, n_factors: int, schedule: Schedule) -> None:
     loadings = draws * variables * n_factors
     stored = storage_type(loadings)().nbytes * loadings + 8 * draws * variables * (3 + len(problem.offset))
     working = chains * (32 * rows * n_factors + 4 * len(problem.rest) * variables)
-    memory = psutil.virtual_memory().total
+    memory = total_memory()
     if stored + working > 0.7 * memory:
-        setting = (
-            "`draws` (raise `thin` to run as long), `chains` or `n_components`"
+        remedy = (
+            f"{setting('draws')} (raise {setting('thin')} to run as long), {setting('chains')} or "
+            f"{setting('n_components')}"
             if stored > working
-            else "`chains`"
+            else setting("chains")
         )
         raise ValueError(
             f"This fit needs about {(stored + working) / 1e9:,.1f} GB of memory for {draws:,} draws of "
             f"{variables:,} variables by {n_factors} factors, and this machine has {memory / 1e9:,.1f} GB. "
-            f"Lower {setting}."
+            f"Lower {remedy}."
         )

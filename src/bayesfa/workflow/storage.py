@@ -15,7 +15,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesfa.atomic import atomic
+from bayesfa.atomic import DeferringFile, atomic
 from bayesfa.data.schema import Schema
 from bayesfa.posterior.diagnostics import Diagnostics
 from bayesfa.posterior.posterior import Posterior
@@ -70,7 +70,11 @@ def write_fit(fit: Fit, description: dict[str, Any], path: str | PathLike[str]) 
             }
             loose |= {f"{part}.{name}": value for name, value in own.items()}
     text = json.dumps(description, default=lambda value: value.tolist())
-    with atomic(path) as temporary, h5netcdf.File(temporary, "w") as file:
+    with (
+        atomic(path) as temporary,
+        DeferringFile(temporary, "w+") as stream,
+        h5netcdf.File(stream, "w") as file,
+    ):
         file.attrs.update(bayesfa_format=FORMAT, seed=str(fit.record.seed), versions=json.dumps(_versions()))
         file.attrs.update(description=text, description_crc32=zlib.crc32(text.encode()))
         _write_tree(file, fit)

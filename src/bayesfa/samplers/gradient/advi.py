@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from bayesfa.arrays import Floats
 from bayesfa.data.problem import Problem
+from bayesfa.dialect import setting
 from bayesfa.kernels.threads import Tick
 from bayesfa.model.priors import Normal
 from bayesfa.model.spec import ModelSpec
@@ -141,11 +142,12 @@ def _describe(ascent: Ascent, misfit: float) -> Run:
     steps, failures = len(ascent.elbo), []
     if not ascent.converged:
         failures.append(
-            f"ADVI had not settled after {steps:,} steps. Raise max_steps or batch_size, or use method='gibbs'."
+            f"ADVI had not settled after {steps:,} steps. Raise max_steps or batch_size, or use "
+            f"{setting('method', 'gibbs')}."
         )
     elif not misfit < _POOR:
         failures.append(
             "The posterior is far from normal, so ADVI's intervals are unreliable. "
-            "Use method='gibbs', or fewer factors."
+            f"Use {setting('method', 'gibbs')}, or fewer factors."
         )
     return Run(steps=steps, batch_size=ascent.batch, misfit=misfit, elbo=ascent.elbo, failures=failures)

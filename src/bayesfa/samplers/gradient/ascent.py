@@ -8,6 +8,7 @@ from numpy.random import Generator
 from scipy.optimize import minimize
 
 from bayesfa.arrays import Floats
+from bayesfa.dialect import setting
 from bayesfa.kernels.threads import Tick
 from bayesfa.samplers.gradient.families import Family
 from bayesfa.samplers.gradient.unconstrained import Evaluator, Unconstrained
@@ -111,7 +112,7 @@ def _run_round(
         if not np.isfinite(gradients).all():
             raise FloatingPointError(
                 "ADVI overflowed. The priors are probably far from the data's scale; "
-                "try scale=True, or method='gibbs'."
+                f"try scale=True, or {setting('method', 'gibbs')}."
             )
         log_density, used = family.step(noise, gradients, rate)
         weights = values - log_density

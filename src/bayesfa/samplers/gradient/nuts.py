@@ -11,6 +11,7 @@ import numpy as np
 
 from bayesfa.arrays import Bools, Floats
 from bayesfa.data.problem import Problem
+from bayesfa.dialect import setting
 from bayesfa.kernels.threads import Tick
 from bayesfa.model.priors import Normal
 from bayesfa.model.priors.base import check_range
@@ -49,7 +50,7 @@ class NUTS(Method):
     def check(self, spec: ModelSpec, problem: Problem | None = None) -> None:
         check_supported(self.name, spec, problem)
         if find_spec("nutpie") is None:
-            raise ImportError("method='nuts' needs nutpie. Install it with: pip install \"bayesfa[nuts]\"")
+            raise ImportError('NUTS needs nutpie. Install it with: pip install "bayesfa[nuts]"')
 
     def start(self, job: Job, starts: list[Point] | None = None) -> Sampler:
         return NUTSSampler(job, self.target_accept, screen(job, starts))
@@ -102,7 +103,7 @@ class NUTSSampler(Sampler):
         if share > _MOST_DIVERGENT:
             failures.append(
                 f"{share:.1%} of NUTS's transitions diverged, so it may have missed part of the posterior. "
-                "Use method='gibbs', fewer factors, or NUTS(target_accept=0.99)."
+                f"Use {setting('method', 'gibbs')}, fewer factors, or NUTS(target_accept=0.99)."
             )
         self.run = Run(self.run.warmup + plan.warmup, plan.thin, divergences=divergences, failures=failures)
 

@@ -5,6 +5,7 @@ from scipy.linalg import qr
 
 from bayesfa.arrays import Floats, Ints
 from bayesfa.data.problem import Problem
+from bayesfa.dialect import setting
 from bayesfa.model.priors import Normal, OrderedDiagonal
 from bayesfa.model.rotation import triangular_turn
 from bayesfa.model.spec import ModelSpec
@@ -19,27 +20,30 @@ def check_supported(name: str, spec: ModelSpec, problem: Problem | None) -> None
     """Raise a ValueError if the density doesn't cover this model or these data."""
     if not isinstance(spec.loading_prior, Normal | OrderedDiagonal):
         raise ValueError(
-            f"method={name!r} can't fit the {spec.loading_prior.name!r} prior. "
-            "Use method='gibbs', or prior='normal' or 'ordered-diagonal'."
+            f"{setting('method', name)} can't fit the {spec.loading_prior.name!r} prior. "
+            f"Use {setting('method', 'gibbs')}, or {setting('prior', 'normal')} or 'ordered-diagonal'."
         )
     if spec.correlated:
         raise ValueError(
-            f"method={name!r} can't sample factor correlations. Use method='gibbs', or an oblique rotation."
+            f"{setting('method', name)} can't sample factor correlations. "
+            f"Use {setting('method', 'gibbs')}, or an oblique rotation."
         )
     if problem is None:
         return
     if spec.n_factors > problem.variables:
         raise ValueError(
-            f"Only {problem.variables} variables vary: too few for method={name!r} to identify "
+            f"Only {problem.variables} variables vary: too few for {setting('method', name)} to identify "
             f"{spec.n_factors} factors. Ask for fewer."
         )
     if problem.rest.levels.any():
         raise ValueError(
-            f"method={name!r} can't model ordinal columns. "
-            "Use method='gibbs', or ordinal=None to treat them as continuous."
+            f"{setting('method', name)} can't model ordinal columns. "
+            f"Use {setting('method', 'gibbs')}, or {setting('ordinal', None)} to treat them as continuous."
         )
     if problem.rest.censored.any():
-        raise ValueError(f"method={name!r} can't model values beyond a detection limit. Use method='gibbs'.")
+        raise ValueError(
+            f"{setting('method', name)} can't model values beyond a detection limit. Use {setting('method', 'gibbs')}."
+        )
 
 
 class Unconstrained:

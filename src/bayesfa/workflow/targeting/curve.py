@@ -8,6 +8,7 @@ from numpy.random import Generator
 from scipy.special import softmax
 
 from bayesfa.arrays import Floats
+from bayesfa.dialect import setting
 from bayesfa.samplers.method import Job
 from bayesfa.workflow.targeting.folds import Fold
 from bayesfa.workflow.targeting.walk import Errors, Walk, fold_errors
@@ -51,7 +52,7 @@ def cross_validate(job: Job, walk: Walk, folds: list[Fold]) -> Curve:
     if not scored:
         raise ValueError(
             "There are too few samples to cross-validate: no fold has a held-out outcome and training rows in "
-            'which the outcome varies. Use outcome_variance="sampled", or a number.'
+            f"which the outcome varies. Use {setting('outcome_variance', 'sampled')}, or a number."
         )
     squares, counts, rows = _by_unit(scored)
     mse = squares.sum(axis=1) / counts.sum()
