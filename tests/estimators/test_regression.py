@@ -56,6 +56,19 @@ def test_a_default_fit_converges_predicts_and_covers(default, data, fresh):
     assert default.n_components_probabilities_.idxmax() == 2 < default.n_components_
 
 
+def test_the_checks_say_that_they_are_of_the_coefficients(default):
+    assert default.diagnostics_.message.startswith("The coefficients converged")
+    assert default.diagnostics_.n_quantities == 7
+    assert (
+        bf.plots.traces(default, "coef[a]").lines[0].get_ydata()[0] == default.idata_.posterior.coef[0, 0, 0]
+    )
+
+
+def test_the_factors_that_matter_are_rotated_to_simple_structure(default):
+    sizes = default.loadings_.iloc[:, :2].abs().to_numpy()
+    assert sizes.max(axis=1).min() > 0.75 > 0.15 > sizes.min(axis=1).max()
+
+
 def test_attributes_agree_with_their_draws_and_with_predict(default, data):
     X, draws = data[0], default.idata_.posterior.mean(("chain", "draw"))
     np.testing.assert_allclose(default.predict(X), X @ default.coef_ + default.intercept_)

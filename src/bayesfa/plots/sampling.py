@@ -54,6 +54,8 @@ def _find(fit: Fit, name: str) -> Floats | None:
         return posterior.uniquenesses[:, :, variables.index(place)]
     if kind == "loadings" and variable in variables and factor in factors:
         return posterior.loadings[:, :, variables.index(variable), factors.index(factor)]
+    if kind == "coef" and fit.schema.outcome is not None and place in fit.schema.variables:
+        return fit.equation.slopes[:, :, variables.index(place)]
     for group in watch_posterior(posterior, variables, factors, cut_names(fit.schema), oriented=True):
         for position in range(group.draws.shape[2]):
             if group.name(position) == name:

@@ -1,6 +1,6 @@
 """From a sampler's draws to the posterior that is reported."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Any
 
@@ -64,6 +64,17 @@ def assemble(
         uniquenesses[i], scale[i] = own.noise / divisor**2, divisor * unit
     loadings = _widen(loadings, kept, 0.0, axis=2)
     included = None if draws.included is None else _widen(draws.included, kept, False, axis=2)
+    uniquenesses = _widen(uniquenesses, kept, float(shown.standardized), axis=2)
+    scale = _widen(scale, kept, 0.0, axis=2)
+    fields = loadings, uniquenesses, scale, coefficients, thresholds, correlations, included
+    return identify(Posterior(*fields, draws.log_likelihood, draws.diverging), spec, shown, n_threads)
+
+
+def identify(
+    posterior: Posterior, spec: ModelSpec, shown: Presentation, n_threads: int = 1
+) -> tuple[Posterior, list[int]]:
+    """Give the draws a common orientation, using up their loadings. Returns what `assemble` does."""
+    loadings, correlations, included = posterior.loadings, posterior.correlations, posterior.included
     weak: list[int] = []
     if shown.identification == "triangular":
         loadings, correlations, weak = triangularize(
@@ -79,10 +90,7 @@ def assemble(
         if included is not None:
             order = oriented.order
             included = None if order is None else np.take_along_axis(included, order[:, :, None, :], axis=3)
-    uniquenesses = _widen(uniquenesses, kept, float(shown.standardized), axis=2)
-    scale = _widen(scale, kept, 0.0, axis=2)
-    fields = loadings, uniquenesses, scale, coefficients, thresholds, correlations, included
-    return Posterior(*fields, draws.log_likelihood, draws.diverging), weak
+    return replace(posterior, loadings=loadings, correlations=correlations, included=included), weak
 
 
 def _draw_means(own: Draws, problem: Problem, rng: Generator) -> Floats:

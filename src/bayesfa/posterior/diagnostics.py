@@ -53,6 +53,7 @@ class Diagnostics:
     failures: list[str] = field(repr=False)
     rival_odds: float | None = field(default=None, repr=False)
     cause: str = field(default="", repr=False)  # what keeps the chains from mixing, where that is known
+    subject: str = field(default="fit", repr=False)  # "coefficients", if the checks were of those alone
 
     @property
     def mixed(self) -> bool:
@@ -99,7 +100,7 @@ class Diagnostics:
         if self.mixed:
             figures = f"R-hat is at most {self.max_rhat:.3f} and ESS at least {self.min_ess:,.0f}."
             if not self.several_modes:
-                return f"The fit converged: {figures}"
+                return f"The {self.subject} converged: {figures}"
             return (
                 f"The posterior has several modes: another solution fits about as well as this one{self._odds}. "
                 f"Warm-up brought all chains to this one, within which {figures} The intervals leave the other out. "

@@ -179,6 +179,11 @@ def _orientation(fit: Fit) -> list[str]:
     record, count, sentences = fit.record, fit.posterior.n_factors, []
     if not count:
         return []
+    if fit.diagnostics.subject != "fit" and (record.rotation, record.identification) == ("varimax", "align"):
+        return [
+            "Each draw was turned to face the draws' mean, whose factors other than the idle ones were then rotated "
+            f"{_ROTATIONS['varimax']}."
+        ]
     if record.identification == "triangular":
         sentences.append("The loadings were identified by a lower triangular form with a positive diagonal.")
     if record.rotation is not None and count > 1:
@@ -199,8 +204,9 @@ def _checks(fit: Fit) -> list[str]:
     if not checks.listed:
         sentences.append("There were too few draws to check convergence.")
     elif fit.record.method != "advi":  # whose draws are independent, however poor the approximation
+        which = " (those of the regression, and not the loadings)" * (checks.subject != "fit")
         sentences.append(
-            f"Over {checks.n_quantities:,} monitored quantities, the largest rank-normalized split R-hat was "
+            f"Over {checks.n_quantities:,} monitored quantities{which}, the largest rank-normalized split R-hat was "
             f"{checks.max_rhat:.3f} and the smallest bulk or tail effective sample size {checks.min_ess:,.0f} "
             "(Vehtari et al., 2021)."
         )

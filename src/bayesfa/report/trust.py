@@ -34,7 +34,8 @@ def checks(estimates: Estimates) -> list[Check]:
     """Return the checks that apply to a fit."""
     fit = estimates.fit
     status = "fail" if not fit.diagnostics.mixed else "caution" if fit.diagnostics.several_modes else "pass"
-    found = [Check(_RIVAL if status == "caution" else "Convergence", status, sentences.convergence(fit))]
+    topic = "Convergence" + f" of the {fit.diagnostics.subject}" * (fit.diagnostics.subject != "fit")
+    found = [Check(_RIVAL if status == "caution" else topic, status, sentences.convergence(fit))]
     if not estimates.is_regression:
         found += [*_count(estimates), _agreement(estimates), *_thin_factors(estimates)]
     if estimates.is_regression or estimates.fit_indices is None:

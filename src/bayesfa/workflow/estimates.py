@@ -12,8 +12,8 @@ from bayesfa.posterior.posterior import flatten, posterior_mean
 from bayesfa.wording import check_probability
 from bayesfa.workflow.assessment import SALIENT as SALIENT
 from bayesfa.workflow.fit import Fit, factor_names
+from bayesfa.workflow.targeting.run import busy_factors
 
-_IDLE = 0.1  # a regression's factor matters if its squared standardized loadings add up to more
 _BLOCK_VALUES = 2**22
 
 
@@ -177,7 +177,7 @@ class Estimates:
     @cached_property
     def shown_factors(self) -> Ints:
         """The positions of all the factors, less the idle ones that a regression keeps for prediction."""
-        return np.flatnonzero((np.square(self.standardized).sum(axis=0) > _IDLE) | (not self.is_regression))
+        return busy_factors(self.fit.posterior) if self.is_regression else np.arange(len(self.factors))
 
     @cached_property
     def sizes(self) -> Floats:

@@ -16,8 +16,7 @@ from bayesfa.data.table import Table
 from bayesfa.dialect import setting
 from bayesfa.kernels.threads import Runner
 from bayesfa.posterior.assembly import Presentation, assemble
-from bayesfa.posterior.diagnostics import ConvergenceWarning, Watched, watch, watch_posterior
-from bayesfa.posterior.equation import implied_equation
+from bayesfa.posterior.diagnostics import ConvergenceWarning, Watched, watch_posterior
 from bayesfa.posterior.posterior import Posterior
 from bayesfa.samplers.draws import Draws
 from bayesfa.samplers.method import Job
@@ -30,6 +29,7 @@ from bayesfa.workflow.request import Data, Request
 from bayesfa.workflow.run_length import converge
 from bayesfa.workflow.size_limits import MOST_FACTORS, check_memory, check_shape
 from bayesfa.workflow.targeting.effects import interquartile_ranges
+from bayesfa.workflow.targeting.run import run_regression
 from bayesfa.workflow.targeting.selection import select_outcome, size_model
 from bayesfa.workflow.targeting.starts import regression_starts
 
@@ -64,8 +64,14 @@ def fit_model(data: Data, request: Request) -> Fit:
             job = replace(job, spec=spec)
             starts = regression_starts(job)
         sampler = request.method.start(job, starts)
-        present = partial(_present, job, schema, request.presentation)
-        (posterior, weak), diagnostics = converge(sampler, present, runner.n_threads)
+        if request.targeting is None:
+            present = partial(_present, job, schema, request.presentation)
+            (posterior, weak), diagnostics = converge(sampler, present, runner.n_threads)
+        else:
+            posterior, weak, diagnostics, unsettled = run_regression(
+                sampler, job, schema, request.presentation
+            )
+            remarks += unsettled
         saturated = runner.map(saturate, [collapsed], "Estimating correlations", 1)[0]
     if request.schedule.solution > 1 and sampler.run.rival_odds is None:
         raise ValueError(
@@ -74,7 +80,7 @@ def fit_model(data: Data, request: Request) -> Fit:
 
     if request.schedule.draws is None:
         diagnostics = notes.explain_failure(diagnostics, schema, problem)
-    remarks += notes.result_notes(schema, posterior, weak, spec.noise.pooled, diagnostics)
+    remarks += notes.result_notes(schema, posterior, weak, spec.noise.pooled)
     record = replace(make_record(data, collapsed, request, job.spec), warnings=cautions, notes=remarks)
     ranges = None if tuning is None else interquartile_ranges(posterior, record, reduced, data.table)
     if not diagnostics.converged:
@@ -119,8 +125,6 @@ def _present(
     posterior, weak = assemble(draws, job.problem, job.spec, presentation, job.rng, job.runner.n_threads)
     oriented, factors = presentation.identification is not None, factor_names(posterior.n_factors)
     watched = watch_posterior(posterior, all_variables(schema), factors, cut_names(schema), oriented)
-    if schema.outcome is not None:
-        watched.append(watch("coef", implied_equation(posterior).slopes, schema.variables))
     return (posterior, weak), watched
 
 

@@ -12,8 +12,7 @@ from bayesfa.data.problem import Problem
 from bayesfa.data.schema import Schema
 from bayesfa.data.source import listing
 from bayesfa.model.spec import ModelSpec, ledermann_bound
-from bayesfa.posterior.diagnostics import Diagnostics, diagnose, watch
-from bayesfa.posterior.equation import implied_equation
+from bayesfa.posterior.diagnostics import Diagnostics
 from bayesfa.posterior.posterior import Posterior
 from bayesfa.workflow.fit import all_variables
 
@@ -93,9 +92,7 @@ def data_warnings(schema: Schema, problem: Problem, spec: ModelSpec) -> list[str
     return messages
 
 
-def result_notes(
-    schema: Schema, posterior: Posterior, weak: list[int], pooled: bool, diagnostics: Diagnostics
-) -> list[str]:
+def result_notes(schema: Schema, posterior: Posterior, weak: list[int], pooled: bool) -> list[str]:
     """Return remarks on the posterior."""
     notes, features = list(schema.notes), posterior.variables(slice(len(schema.variables)))
     step = max(features.loadings.shape[1] // 100, 1)
@@ -112,8 +109,4 @@ def result_notes(
             f"The diagonal loading of {', '.join(f'F{a + 1}' for a in weak)} is too near zero to fix the factor's "
             "sign, so the sign comes from aligning the draws. Put a variable that loads on it in that place."
         )
-    if schema.outcome is not None and diagnostics.listed and not diagnostics.mixed:
-        slopes = watch("coef", implied_equation(posterior).slopes, schema.variables)
-        if diagnose([slopes], diagnostics.failures)[0].converged:
-            notes.append("The coefficients, which give the predictions, did converge.")
     return notes

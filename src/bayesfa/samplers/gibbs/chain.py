@@ -42,6 +42,24 @@ def sweep_cost(problem: Problem, size: int) -> float:
     return seconds + _complete_cost(problem.variables, rows, size)
 
 
+def parameter_steps(problem: Problem, spec: ModelSpec) -> int:
+    """Return how often the parameters are drawn for each pass over any latent cells.
+
+    Sparse axes, and the spare columns of a targeted model, mix more slowly than the cells do.
+    """
+    share = 1.0 if spec.outcome is not None else 0.25 * spec.loading_prior.sparse
+    if not (problem.latent and share):
+        return 1
+    seconds, rows = pass_cost(problem, spec.n_factors)
+    return (
+        min(
+            int(share * (1.0 + seconds / _complete_cost(problem.variables, rows, spec.n_factors))),
+            _MOST_REPEATS,
+        )
+        | 1
+    )
+
+
 def _complete_cost(variables: int, rows: int, size: int) -> float:
     nanoseconds = (
         1500 + (0.1 * variables + 8) * (rows + 2 * size) * size + variables * (60 + size * (12 + size))
@@ -225,10 +243,7 @@ class Chain:
         # the draws themselves are correlated too.
         strength = ((0.7 if thin % 2 else 0.2) if self._slow else 0.1) ** (1.0 / thin)
         self.relax = -min(max(strength, self._least_relax), 0.95)
-        if self.completion is not None and self.spec.loading_prior.sparse:
-            # Sparse axes mix more slowly than the cells do, so they get steps of their own.
-            cost = _complete_cost(self.problem.variables, self.state.rows.data.shape[1], size)
-            self.state.repeats[0] = min(int(0.25 * self.cost / cost), _MOST_REPEATS) | 1
+        self.state.repeats[0] = parameter_steps(self.problem, self.spec)
 
     def _rival(self) -> float:
         """Return roughly the largest variance that the factors leave in any direction, in units of the noise.

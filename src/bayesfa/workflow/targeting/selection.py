@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesfa.arrays import Floats
 from bayesfa.model.spec import ModelSpec, OutcomeSpec
-from bayesfa.samplers.gibbs.chain import sweep_cost
+from bayesfa.samplers.gibbs.chain import parameter_steps, sweep_cost
 from bayesfa.samplers.method import Job
 from bayesfa.workflow.request import Request, Targeting
 from bayesfa.workflow.targeting.curve import cross_validate
@@ -73,9 +73,8 @@ def select_outcome(
     if kind == "sampled" or grid is None:
         return spec, tuning
     if kind != "fixed":
-        curve = cross_validate(
-            job, Walk(job.spec, grid, request.units, sweep_cost(problem, spec.n_factors)), folds
-        )
+        pace = sweep_cost(problem, spec.n_factors), parameter_steps(problem, spec.with_outcome_variance(1.0))
+        curve = cross_validate(job, Walk(job.spec, grid, request.units, *pace), folds)
         best = np.arange(len(curve.mse)) == curve.mse.argmin()
         weights = stratify(curve.support) if kind == "average" else best.astype(float)
         found = len(folds), curve.calibration(weights), grid.values, curve.mse, curve.mse_se, weights

@@ -23,7 +23,7 @@ from bayesfa.workflow.targeting.held_out import complete
 from bayesfa.workflow.targeting.starts import component_start, outcome_start
 
 _SECONDS = 1.0  # nominal, for one walk
-_SWEEPS = 1000  # in a walk, if they are cheap
+_SWEEPS = 600  # steps of the parameters in a walk, if they are cheap
 _LEAST_SWEEPS = 6  # at a grid value
 _MOST_DRAWS = 16  # kept at a grid value
 _WARMUP = 40
@@ -38,20 +38,26 @@ class Walk:
     grid: VarianceGrid
     units: Units
     cost: float  # nominal seconds a sweep
+    steps: int = 1  # of the parameters, in a sweep
 
     @property
     def pace(self) -> tuple[int, int, int]:
         """The sweeps that settle a chain at each value, the draws that it keeps there, and their spacing."""
-        sweeps = max(int(min(_SWEEPS, _SECONDS / self.cost) / len(self.grid.values)), _LEAST_SWEEPS)
-        thin = max(3 * sweeps // (4 * _MOST_DRAWS), 2)
+        sweeps = min(_SWEEPS / self.steps, _SECONDS / self.cost) / len(self.grid.values)
+        sweeps = max(int(sweeps), _LEAST_SWEEPS)
+        thin = max(3 * sweeps // (4 * _MOST_DRAWS), 2 if self.steps == 1 else 1)
         draws = min(3 * sweeps // (4 * thin), _MOST_DRAWS)
         return sweeps - draws * thin, draws, thin
+
+    @property
+    def warmup(self) -> int:
+        return _WARMUP if self.steps == 1 else _WARMUP // 2
 
     @property
     def sweeps(self) -> int:
         """The number for one fold."""
         settle, draws, thin = self.pace
-        return 2 * (_WARMUP + len(self.grid.values) * (settle + draws * thin))
+        return 2 * (self.warmup + len(self.grid.values) * (settle + draws * thin))
 
 
 class Errors(NamedTuple):
@@ -89,7 +95,7 @@ def fold_errors(walk: Walk, task: tuple[Fold, Generator], tick: Tick) -> Errors 
     paths = [_Path(*(part[::-1] for part in down)), _follow(rising, variances, walk, tick)[0]]
 
     table = fold.held_out
-    values, latent_variance = complete(table, reference.spaced(32), rng)
+    values, latent_variance = complete(table, reference.spaced(16), rng)
     pooling, masses = (
         neighbours(variances / problem.variance[-1]),
         np.array([path.log_mass for path in paths]),
@@ -120,7 +126,7 @@ def _follow(chain: Chain, variances: Floats, walk: Walk, tick: Tick) -> tuple[_P
     settle, count, thin = walk.pace
     block = max(_BLOCK_VALUES // (count * chain.problem.variables * (chain.spec.n_factors + 1)), 1)
     chain.thin = thin
-    chain.warm_up(_WARMUP, tick)
+    chain.warm_up(walk.warmup, tick)
     parts, masses = [], []
     for first in range(0, len(variances), block):
         visits = []
