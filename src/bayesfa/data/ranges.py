@@ -140,17 +140,23 @@ def decimals(values: Floats) -> Floats:
 
 
 def lane_extremes(values: Floats) -> tuple[Floats, Floats]:
-    """Return the least and greatest values of up to 256 interleaved groups of rows, as rows, in one pass.
+    """Return the least and greatest values of about 256 groups of rows, as rows.
 
-    Wide rows let NumPy run at the speed of memory, and the groups' extremes show the shape of the tails.
+    Long runs of memory let NumPy work at full speed, and the groups' extremes show the shape of the tails.
     """
     rows, width = values.shape
     lanes = min(_LANES, _BLOCK_CELLS // 8 // width) if values.flags.c_contiguous else _LANES
     if rows < 4 * _LANES or lanes < 2:
         return np.fmin.reduce(values, keepdims=True), np.fmax.reduce(values, keepdims=True)
     if not values.flags.c_contiguous:
-        parts = [lane_extremes(np.ascontiguousarray(column)[:, None]) for column in values.T]
-        return np.hstack([low for low, _ in parts]), np.hstack([high for _, high in parts])
+        runs = [column[: rows - rows % lanes].reshape(lanes, -1) for column in values.T]
+        low, high = (
+            np.vstack(
+                [np.transpose([pick.reduce(run, axis=1) for run in runs]), pick.reduce(values[-lanes:])]
+            )
+            for pick in (np.fmin, np.fmax)
+        )
+        return low, high
     low, high = (np.tile(reduce(values[-lanes:]), lanes) for reduce in (np.fmin.reduce, np.fmax.reduce))
     wide = values[: rows - rows % lanes].reshape(-1, lanes * width)
     step = _BLOCK_CELLS // wide.shape[1]

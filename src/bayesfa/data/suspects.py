@@ -20,6 +20,7 @@ _FEWEST_VALUES = 10
 _MOST_SUSPECTS = 6  # distinct values at one end of a column
 _BLOCK_CELLS = 1 << 16
 _USUAL_SCALES = ((1, 4), (1, 5), (1, 6), (1, 7))
+_OUTER = 20
 _LEAST_GAP = 0.3
 _CODE_GAPS = (2.0, 1.0, 0.45)  # for a value that occurs once, twice, and more often
 _SLIP_GAP, _LEAST_SLIP_GAP = 5.0, 1.5
@@ -70,9 +71,12 @@ def suspects_within(values: Floats, outline: Floats, ranges: Ranges, leniency: F
         if is_off_scale and (batch := _off_scale(column, place, low, high)):
             found += batch
             continue
-        while batch := _furthest(values, column, place, ranges, leniency[place]):
+        # Only the ends matter, so a long column need not be sorted.
+        inner = levels[~np.isnan(levels)][[min(_OUTER, len(levels) // 2 - 1), -min(_OUTER, len(levels) // 2)]]
+        levels = np.union1d(levels, column[(column < inner[0]) | (column > inner[1])])
+        while batch := _furthest(values, column, levels, place, ranges, leniency[place]):
             found += batch
-            column[np.isin(column, [suspect.value for suspect in batch])] = np.nan
+            levels = np.setdiff1d(levels, [suspect.value for suspect in batch])
     return found + _same_codes_elsewhere(found, ordered)
 
 
@@ -235,13 +239,18 @@ def _off_scale(column: Floats, place: int, low: float, high: float) -> list[Susp
     return [Suspect(place, float(level), _outside(low, high)) for level in levels]
 
 
-def _furthest(values: Floats, column: Floats, place: int, ranges: Ranges, leniency: float) -> list[Suspect]:
-    """Return the largest group of suspects at one end of a column."""
-    for cut, levels in _candidates(np.unique(column)):
+def _furthest(
+    values: Floats, column: Floats, known: Floats, place: int, ranges: Ranges, leniency: float
+) -> list[Suspect]:
+    """Return the largest group of suspects at one end of a column's `known` values."""
+    for cut, levels in _candidates(known):
         if not _deserves_a_look(cut, levels):
             continue
         low, high, value = float(levels[0]), float(levels[-1]), float(cut[0])
-        rest, rows = column[(column >= low) & (column <= high)], np.flatnonzero(np.isin(column, cut))
+        rest, rows = (
+            column[(column >= low) & (column <= high)],
+            np.flatnonzero((column >= cut.min()) & (column <= cut.max())),
+        )
         if len(rest) < _FEWEST_VALUES:
             continue
         bulk = Bulk(low, high, rest.mean(), rest.std(), ranges.decimals[place], 0, len(rest))
