@@ -38,7 +38,16 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "name", ["FactorAnalysis", "SparseFactorAnalysis", "ProbabilisticPCA", "FactorRegression", "align"]
+    "name",
+    [
+        "FactorAnalysis",
+        "SparseFactorAnalysis",
+        "ProbabilisticPCA",
+        "FactorRegression",
+        "align",
+        "ConfirmatoryFactorAnalysis",
+        "invariance",
+    ],
 )
 def test_docstring_examples_run(name):
     (own,) = doctest.DocTestFinder(recurse=False).find(getattr(bf, name), globs={})

@@ -14,11 +14,13 @@ _SUBMODULES = ("datasets", "plots", "priors")
 _HOMES = {
     "ADVI": "samplers.gradient.advi",
     "NUTS": "samplers.gradient.nuts",
+    "ConfirmatoryFactorAnalysis": "estimators.confirmatory",
     "ConvergenceWarning": "posterior.diagnostics",
     "FactorAnalysis": "estimators.analysis",
     "FactorRegression": "estimators.regression",
     "ProbabilisticPCA": "estimators.analysis",
     "SparseFactorAnalysis": "estimators.analysis",
+    "invariance": "estimators.invariance",
     "load": "estimators.saving",
     "align": "posterior.orientation",
     "read_table": "files.reader",

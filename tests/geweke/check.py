@@ -150,7 +150,6 @@ def _assert_consistent(before, after, problems):
 
 
 def _compare(case, replicates, seed, tamper):
-    """Return z-scores of first and of second moments, and the statistics that wrongly move or stay."""
     rng = np.random.default_rng(seed)
     before, problems = draw_joint(case, rng, replicates)
     chain = start_chain(case, problems[0], rng)
@@ -159,7 +158,12 @@ def _compare(case, replicates, seed, tamper):
     after = sweep_each(case, chain, before, problems)
     _assert_consistent(before, after, problems)
     before["latent.values"] = np.array([problem.rough_values for problem in problems], float)
-    old, new = statistics(case, before), statistics(case, after)
+    return compare(statistics(case, before), statistics(case, after))
+
+
+def compare(old, new):
+    """Return z-scores of first and of second moments, and the statistics that wrongly move or stay."""
+    replicates = len(next(iter(old.values())))
     constant = {name for name in old if np.ptp(old[name]) == 0.0}
     moving = {name for name in old if np.mean(~np.isclose(old[name], new[name], 1e-9, 0.0)) > 0.02}
     stuck = [name for name in old if (name in constant) == (name in moving)]
@@ -181,7 +185,7 @@ def _paired(mean, mean_square, count):
     return mean * np.sqrt(count / np.maximum(mean_square - mean**2, 1e-12))
 
 
-def _beyond_chance(families):
+def beyond_chance(families):
     found = {}
     for scores in families:
         limit = -ndtri(0.5 * FALSE_ALARMS / len(scores))
@@ -191,12 +195,12 @@ def _beyond_chance(families):
 
 def discrepancies(case, tamper, replicates=REPLICATES, seed=0):
     """Return the worst z-scores that are beyond chance, once `tamper` has altered the chain."""
-    return _beyond_chance(_compare(case, replicates, seed, tamper)[0])
+    return beyond_chance(_compare(case, replicates, seed, tamper)[0])
 
 
 def assert_invariant(case, replicates=REPLICATES, seed=0):
     """Require the sweep to move every unknown, and to keep their first and second moments."""
     families, stuck = _compare(case, replicates, seed, None)
-    found = _beyond_chance(families)
+    found = beyond_chance(families)
     assert not found, f"The sweep changes the joint distribution: {found}"
     assert not stuck, f"These stay put though they are random, or move though they are fixed: {stuck}"

@@ -37,7 +37,7 @@ def names(labels):
 
 
 def test_every_picture_has_a_case():
-    assert {name for _, name in CASES} == set(bf.plots.__all__)
+    assert {name for _, name in CASES} == set(bf.plots.__all__) - {"differences"}  # which is not of one fit
 
 
 @pytest.mark.parametrize(("kind", "name"), CASES)

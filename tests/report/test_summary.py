@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 
 import bayesfa as bf
 from bayesfa import wording
-from bayesfa.workflow import estimates
+from bayesfa.posterior import intervals
 
 
 def words(summary):
@@ -35,7 +35,7 @@ def test_it_fits_a_terminal_and_ends_with_convergence(example, kind):
 
 
 def test_the_tables_describe_the_draws(example, monkeypatch):
-    monkeypatch.setattr(estimates, "_BLOCK_VALUES", 9000)
+    monkeypatch.setattr(intervals, "_BLOCK_VALUES", 9000)
     model = example("dense").model
     summary, draws = model.summary(0.8), model.fit_.posterior.loadings.reshape(-1, 27).astype(float)
     expected = [draws.mean(axis=0), draws.std(axis=0), *np.quantile(draws, [0.1, 0.9], axis=0)]

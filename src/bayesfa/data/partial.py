@@ -15,10 +15,11 @@ import numpy as np
 
 from bayesfa.arrays import Bools, Floats, Ints
 from bayesfa.data.covariates import Covariate, declared_categories
+from bayesfa.data.grouping import Grouping
 from bayesfa.data.ordinals import MAX_LEVELS, Ordinal, detect_ordinals
 from bayesfa.data.outcome import check_outcome, outcome_levels, outcome_name
 from bayesfa.data.ranges import pooled
-from bayesfa.data.reduction import Reduced, merge, reduce_table
+from bayesfa.data.reduction import Reduced, merge, reduce_groups, reduce_table
 from bayesfa.data.roles import Roles, assign_roles
 from bayesfa.data.roots import compact
 from bayesfa.data.schema import Schema, check_row_count, describe_columns, screen_rows
@@ -31,11 +32,12 @@ from bayesfa.dialect import either, setting
 MAX_KEPT_CELLS = 20_000_000
 _TELLING_ROWS = 100
 _BLOCK_CELLS = 2**21
+NO_ROWS = "There are no rows to fit: the data are empty, or an iterator was already used up."
 
 
 @dataclass(frozen=True)
 class Partial:
-    """Row i of the run is in `folds[i % len(folds)]`. The `absent` variables hold zeros there."""
+    """Row i of the run is in `folds[i % len(folds)]`, or in its group's. The `absent` variables hold zeros there."""
 
     schema: Schema
     rows: int
@@ -86,7 +88,10 @@ def reduce_run(X: Any, y: Any, roles: Roles, folds: int) -> Partial:
     )  # what it finds derived may not be so in all runs
     table = replace(schema.encode(source, y, screened=True), levels=_held_levels(schema))
     absent = np.zeros(len(table.levels), dtype=np.bool_)
-    parts = [reduce_table(table.take(slice(fold, None, folds)), absent) for fold in range(folds)]
+    if schema.grouping is None:
+        parts = [reduce_table(table.take(slice(fold, None, folds)), absent) for fold in range(folds)]
+    else:
+        parts = reduce_groups(table)
     levels = np.empty(0) if y is None else outcome_levels(table.values[:, -1])
     orders = {coding.name: declared_categories(source.column(coding.position)) or [] for coding in codings}
     # Merging copies the kept rows, so the caller is free to reuse its buffer.
@@ -105,12 +110,18 @@ def join(runs: Sequence[Partial]) -> Partial:
     schema = replace(schema, ordinal_codings=_pooled_ordinals(runs), derived=_pooled_derived(runs))
     schema = replace(schema, ranges=pooled([run.schema.ranges for run in runs]))
     absent = np.logical_or.reduce([run.absent for run in runs])
-    rows, aligned = 0, []
+    if first.schema.grouping is not None:
+        seen = (label for run in runs if run.schema.grouping for label in run.schema.grouping.labels)
+        schema = replace(
+            schema, grouping=Grouping.of(first.schema.grouping.name, first.schema.grouping.position, seen)
+        )
+    rows, aligned = 0, dict[int, list[Reduced]]()
     for run in runs:
         folds = _recode(_collapse(_relabel(run, schema.ordinal_codings), absent), schema)
-        aligned.append([folds[(fold - rows) % len(folds)] for fold in range(len(folds))])
+        for place, fold in zip(_places(run, schema, rows), folds, strict=True):
+            aligned.setdefault(place, []).append(fold)
         rows += run.rows
-    merged = [merge(parts) for parts in zip(*aligned, strict=True)]
+    merged = [merge(aligned[place]) for place in sorted(aligned)]
     levels = outcome_levels(np.concatenate([run.outcome_levels for run in runs]))
     orders = {
         name: list(dict.fromkeys(category for run in runs for category in run.declared_order[name]))
@@ -125,7 +136,7 @@ def join(runs: Sequence[Partial]) -> Partial:
 def finish(run: Partial | None) -> tuple[Schema, list[Reduced]]:
     """Return what the same rows would have given in memory."""
     if run is None:
-        raise ValueError("There are no rows to fit: the data are empty, or an iterator was already used up.")
+        raise ValueError(NO_ROWS)
     check_row_count(run.rows)
     if run.overflowed:
         warnings.warn(
@@ -161,6 +172,13 @@ def check_alike(first: Schema, other: Schema) -> None:
                 f"Covariate {ours.name!r} holds numbers in some chunks, and in others categories such as "
                 f"{listing(ours.categories or theirs.categories or ())}. Give it one type throughout."
             )
+
+
+def _places(run: Partial, schema: Schema, earlier_rows: int) -> list[int]:
+    """Return which of the joined folds, or groups, each of a run's belongs to."""
+    if run.schema.grouping is None or schema.grouping is None:
+        return [(fold + earlier_rows) % len(run.folds) for fold in range(len(run.folds))]
+    return [list(map(str, schema.grouping.labels)).index(str(label)) for label in run.schema.grouping.labels]
 
 
 def _held_levels(schema: Schema) -> Ints:

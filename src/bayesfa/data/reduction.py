@@ -56,6 +56,17 @@ def reduce_table(table: Table, absent: Bools | None = None) -> Reduced:
     return Reduced(_root(table, complete, absent), int(complete.sum()), rest, low, high, int(empty.sum()))
 
 
+def reduce_groups(table: Table) -> list[Reduced]:
+    """Reduce each group's rows by themselves. With groups, no variable counts as absent."""
+    if table.groups is None:
+        return [reduce_table(table)]
+    absent, order = np.zeros(len(table.levels), np.bool_), np.argsort(table.groups, kind="stable")
+    return [
+        reduce_table(table.take(rows), absent)
+        for rows in np.split(order, np.cumsum(np.bincount(table.groups))[:-1])
+    ]
+
+
 def absent_variables(table: Table) -> Bools:
     """Return a mask of the variables that are missing in every row."""
     absent = np.ones(table.values.shape[1], dtype=np.bool_)

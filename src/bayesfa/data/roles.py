@@ -32,6 +32,8 @@ class Roles:
     keep_codes: bool = False
     drops_derived: bool = True  # whether a copy or a total of other columns is left out
     detected_levels: int = 4  # the most that whole numbers may have for ordinal="auto" to take them
+    variables: Columns = None  # if given, columns with no role are ignored
+    groups: Column | None = None
 
     @property
     def detects_ordinal(self) -> bool:
@@ -48,6 +50,7 @@ class Assignment:
     ordinal: list[int]
     logged: list[int]
     limits: list[Limit]
+    groups: int | None = None
 
     @property
     def unassigned(self) -> list[int]:
@@ -71,8 +74,20 @@ def assign_roles(roles: Roles, columns: list[str]) -> Assignment:
     ]
     limited = {limit.position for limit in limits}
     holders = {limit.holder for limit in limits if limit.holder is not None}
-    unmodelled = holders.union(covariates)
+    groups = None if roles.groups is None else find_column(roles.groups, places, "groups")
+    unmodelled = {*holders, *covariates, groups}
     variables = [position for position in range(len(columns)) if position not in unmodelled]
+    if roles.variables is not None:
+        variables = sorted(_find_all(roles.variables, places, "model"))
+        for role, taken in (
+            ("a covariate", covariates),
+            ("a column of limits", holders),
+            ("the groups", [groups]),
+        ):
+            _refuse_clash(set(variables).intersection(taken), "an item", role, columns)
+        ignored = set(range(len(columns))) - set(variables) - unmodelled
+        ordinal, logged = ([j for j in own if j not in ignored] for own in (ordinal, logged))
+        limits = [limit for limit in limits if limit.position not in ignored]
     if all_ordinal:
         ordinal = sorted(set(variables) - limited - set(logged))
     if all_logged:
@@ -83,12 +98,13 @@ def assign_roles(roles: Roles, columns: list[str]) -> Assignment:
         "ordinal": set(ordinal),
         "censored": limited,
         "a column of limits": holders,
+        "the groups": set() if groups is None else {groups},
     }
     for first, second in combinations(exclusive, 2):
         _refuse_clash(exclusive[first] & exclusive[second], first, second, columns)
     for role in ("ordinal", "a column of limits"):
         _refuse_clash(exclusive[role].intersection(logged), role, "log-transformed", columns)
-    return Assignment(variables, covariates, sorted(ordinal), sorted(logged), limits)
+    return Assignment(variables, covariates, sorted(ordinal), sorted(logged), limits, groups)
 
 
 def find_column(column: Any, places: Mapping[str, int], parameter: str) -> int:

@@ -13,6 +13,7 @@ from bayesfa.data.arrangement import refuse_long_format, refuse_matrix
 from bayesfa.data.completion import fill_missing
 from bayesfa.data.covariates import Covariate, design_matrix, learn_covariate
 from bayesfa.data.derived import derived_in_rows
+from bayesfa.data.grouping import Grouping
 from bayesfa.data.limits import Limit, censor, logarithm
 from bayesfa.data.missing import Codes, read_codes
 from bayesfa.data.ordinals import Ordinal, detect_ordinals, learn_ordinal
@@ -55,6 +56,8 @@ class Schema:
         From each variable that is left out as a copy or a total to those that it was made from.
     notes : list of str
         What was assumed about the data.
+    selective : bool
+        Whether the variables were chosen by name, so that later frames need only the columns that are used.
     """
 
     columns: list[str]
@@ -70,6 +73,8 @@ class Schema:
     ranges: Ranges | None = field(default=None, compare=False)
     derived: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    grouping: Grouping | None = None
+    selective: bool = False
 
     def __post_init__(self) -> None:
         if len(self.positions) + (self.outcome is not None) < 2:
@@ -155,7 +160,10 @@ class Schema:
             column = values[:, self.variables.index(name)]
             if (seen := ~np.isnan(column)).any():
                 column[seen] = column[seen].mean()
-        return Table(values, design_matrix(source, self.covariate_codings, self.center), self.levels, side)
+        groups = None if self.grouping is None else self.grouping.encode(source)
+        return Table(
+            values, design_matrix(source, self.covariate_codings, self.center), self.levels, side, groups
+        )
 
     def read_outcome(self, y: Any, source: Source) -> Floats:
         """Return the outcome of some rows, in which any code is missing."""
@@ -165,11 +173,17 @@ class Schema:
     def fill(self, X: Any, values: Floats) -> Any:
         """Return a copy of X whose missing cells come from `values`, which is on the scale of a `Table`."""
 
-        def filler(position: int, rows: Bools, rounded: bool) -> Any:
-            return self._restore(position, values[rows, self._places[position]], rounded)
-
+        source = as_source(X)
+        source = self.codes.blank(source, source.columns) if self._is_rearranged(source) else self._read(X)
         modelled = [position for position in self.positions if self.columns[position] not in self.derived]
-        return fill_missing(X, self._read(X), modelled, filler)
+        found = {
+            source.columns.index(self.columns[j]) if self._is_rearranged(source) else j: j for j in modelled
+        }
+
+        def filler(position: int, rows: Bools, rounded: bool) -> Any:
+            return self._restore(found[position], values[rows, self._places[found[position]]], rounded)
+
+        return fill_missing(X, source, list(found), filler)
 
     def decode(self, values: Floats) -> Any:
         """Return the values of a `Table` as a pandas frame in the data's own units and labels."""
@@ -194,11 +208,13 @@ class Schema:
         }
         rebuilt["codes"] = Codes(**fields.get("codes", {}))
         rebuilt["ranges"] = Ranges.from_lists(fields["ranges"]) if fields.get("ranges") else None
+        rebuilt["grouping"] = fields.get("grouping") and Grouping(**fields["grouping"])
         return cls(**(fields | rebuilt))
 
     @cached_property
     def _is_plain(self) -> bool:
-        return not (self.covariate_codings or self.ordinal_codings or self.log_positions or self.limits)
+        roles = self.covariate_codings or self.ordinal_codings or self.log_positions or self.limits
+        return not roles and len(self.positions) == len(self.columns)
 
     @cached_property
     def _places(self) -> dict[int, int]:
@@ -209,8 +225,20 @@ class Schema:
     def _ordinals(self) -> dict[int, Ordinal]:
         return {coding.position: coding for coding in self.ordinal_codings}
 
+    def _is_rearranged(self, source: Source) -> bool:
+        """Tell whether a frame has other columns than the fitted one, and may, as the model chose its own."""
+        return self.selective and self.named and source.names not in (None, self.columns)
+
     def _read(self, X: Any) -> Source:
         source = as_source(X)
+        if self._is_rearranged(source):
+            roles: list[Covariate | Grouping] = [*self.covariate_codings, *filter(None, [self.grouping])]
+            holders = (limit.holder for limit in self.limits if limit.holder is not None)
+            used = (self.columns[j] for j in [*self.positions, *(own.position for own in roles), *holders])
+            if lacking := [name for name in used if name not in source.columns]:
+                raise ValueError(f"X lacks columns that the model uses: {listing(lacking)}.")
+            frame = pd.DataFrame(source.data, columns=source.names).reindex(columns=self.columns)
+            source = Source(frame, self.columns)
         source.check_columns(self.columns, self.named)
         return self.codes.blank(source, self.columns)
 
@@ -325,6 +353,7 @@ def describe_columns(source: Source, roles: Roles, outcome: str | None) -> Schem
     columns = source.columns
     assigned, codes = assign_roles(roles, columns), read_codes(roles, columns, outcome)
     source = codes.blank(source, columns)
+    at = assigned.groups
     ordinals = [learn_ordinal(source, position) for position in assigned.ordinal]
     if roles.detects_ordinal:
         ordinals += detect_ordinals(source, assigned.unassigned, roles.detected_levels)
@@ -339,4 +368,6 @@ def describe_columns(source: Source, roles: Roles, outcome: str | None) -> Schem
         log_positions=[position for position in assigned.logged if position not in assigned.covariates],
         limits=assigned.limits,
         codes=codes,
+        grouping=None if at is None else Grouping.of(columns[at], at, source.distinct(at)[1]),
+        selective=roles.variables is not None,
     )

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from bayesfa.data.partial import Partial, check_alike, check_folds, finish, join, reduce_run
+from bayesfa.data.partial import NO_ROWS, Partial, check_alike, check_folds, finish, join, reduce_run
 from bayesfa.data.reduction import Reduced
 from bayesfa.data.roles import Roles
 from bayesfa.data.schema import Schema
@@ -23,8 +24,7 @@ def reduce_chunks(
 ) -> tuple[Schema, list[Reduced]]:
     """Reduce chunks, each X or, with an `outcome`, (X, y). Row i of the whole goes to fold i % folds."""
     check_folds(folds)
-    if len(getattr(chunks, "shape", ())) in (1, 2):
-        raise ValueError("Expected an iterable of chunks, but got a single table. Pass it to `fit` instead.")
+    _refuse_table(chunks)
     pending: list[Partial] = []
     for number, chunk in enumerate(chunks):
         try:
@@ -43,6 +43,22 @@ def reduce_chunks(
         if roles.detects_ordinal and not pending[0].schema.ordinal_codings:
             roles = replace(roles, ordinal=None)  # later chunks can't bring any back
     return finish(join(pending) if pending else None)
+
+
+def peek_chunks(chunks: Iterable[Any]) -> tuple[Any, Iterable[Any]]:
+    """Return the first chunk that has rows, and all the chunks still."""
+    _refuse_table(chunks)
+    rest, seen = iter(chunks), []
+    for chunk in rest:
+        seen.append(chunk)
+        if len(_split(chunk, outcome=False)[0]):
+            return chunk, chain(seen, rest)
+    raise ValueError(NO_ROWS)
+
+
+def _refuse_table(chunks: Iterable[Any]) -> None:
+    if len(getattr(chunks, "shape", ())) in (1, 2):
+        raise ValueError("Expected an iterable of chunks, but got a single table. Pass it to `fit` instead.")
 
 
 def _is_bulky(pending: list[Partial]) -> bool:

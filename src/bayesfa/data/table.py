@@ -23,12 +23,15 @@ class Table:
         The number of levels of each ordinal variable, and zero for a continuous one.
     side : array of shape (rows, variables), or None if nothing is censored
         -1 where the true value is at or below the one held, 1 where it is at or above, and otherwise 0.
+    groups : array of shape (rows,), or None
+        The number of each row's group, if the model has groups.
     """
 
     values: Floats
     design: Floats
     levels: Ints
     side: NDArray[np.int8] | None = None
+    groups: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -36,4 +39,5 @@ class Table:
     def take(self, rows: Ints | Bools | slice) -> "Table":
         """Return some of the rows."""
         side = None if self.side is None else self.side[rows]
-        return Table(self.values[rows], self.design[rows], self.levels, side)
+        groups = None if self.groups is None else self.groups[rows]
+        return Table(self.values[rows], self.design[rows], self.levels, side, groups)

@@ -51,11 +51,13 @@ class FactorModel(RowMethods, BaseEstimator):  # type: ignore[misc]
         return request, replace(roles, ordinal=None) if streamed and roles.detects_ordinal else roles
 
     def _fit_data(self, data: Data, request: Request, frame: Any = None) -> Self:
-        """Fit, and keep the labels that a pandas frame's `attrs["labels"]` gives the columns and the outcome."""
-        fit = fit_model(data, request)
+        return self._adopt_labelled(fit_model(data, request), frame)
+
+    def _adopt_labelled(self, fit: Fit, frame: Any) -> Self:
+        """Keep the labels that a pandas frame's `attrs["labels"]` gives the columns and the outcome."""
         given = frame.attrs.get("labels") if isinstance(frame, pd.DataFrame) else None
         if isinstance(given, Mapping):
-            names = [name for name in [*data.schema.columns, data.schema.outcome] if name and given.get(name)]
+            names = [name for name in [*fit.schema.columns, fit.schema.outcome] if name and given.get(name)]
             fit = replace(fit, record=replace(fit.record, labels={name: str(given[name]) for name in names}))
         return self._adopt(fit)
 

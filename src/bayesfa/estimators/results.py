@@ -14,7 +14,7 @@ from bayesfa.posterior.diagnostics import Diagnostics
 from bayesfa.posterior.posterior import posterior_mean
 from bayesfa.wording import check_probability
 from bayesfa.workflow import assessment
-from bayesfa.workflow.fit import Fit, factor_names
+from bayesfa.workflow.fit import Fit
 
 if TYPE_CHECKING:
     from bayesfa.report.summary import Summary
@@ -151,9 +151,10 @@ class Results:
             raise ValueError(
                 f"A covariance matrix is limited to {_MOST_COVARIANCE:,} variables, not {size:,}."
             )
-        upper = np.diag(self.noise_variance_).T  # in Fortran's order, so that it is added to in place
-        for block in features.blocks():
-            stacked = whiten(block).loadings.transpose(1, 0, 2).reshape(size, -1) / np.sqrt(features.n_draws)
+        upper = np.zeros((size, size), order="F")  # so that it is added to in place
+        for block in map(whiten, features.blocks()):
+            upper[np.diag_indices(size)] += block.noise.sum(axis=0) / features.n_draws
+            stacked = block.loadings.transpose(1, 0, 2).reshape(size, -1) / np.sqrt(features.n_draws)
             if stacked.size:
                 upper = dsyrk(1.0, stacked.T, beta=1.0, c=upper, trans=1, overwrite_c=True)
         return np.asarray(upper + np.triu(upper, 1).T)
@@ -199,7 +200,7 @@ class Results:
 
     @property
     def _factors(self) -> pd.Index:
-        return pd.Index(factor_names(self.n_components_), name="factor")
+        return pd.Index(self.fit_.factors, name="factor")
 
     def _by_factor(self, draws: Any) -> pd.DataFrame:
         return pd.DataFrame(posterior_mean(draws), self._variables, self._factors)

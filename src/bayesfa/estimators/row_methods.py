@@ -1,5 +1,6 @@
 """What a fitted estimator does with rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,6 @@ from bayesfa.estimators.settings import check_choice, check_count, seed_from
 from bayesfa.kernels.threads import thread_count
 from bayesfa.model import rows
 from bayesfa.model.parameters import Parameters
-from bayesfa.workflow.fit import factor_names
 from bayesfa.workflow.record import signature
 
 _MOST_VALUES = 5e8  # in an array with a value for every draw and row: 4 GB
@@ -32,10 +32,12 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
     def transform(self, X: Any) -> Any:
         """Return each row's posterior mean scores, of shape (rows, factors). A Dask collection stays lazy."""
         if is_dask(X):
-            return map_rows(self._scores, X, factor_names(self.n_components_))
+            return map_rows(self._scores, X, self.fit_.factors)
         return self._scores(X)
 
     def _scores(self, X: Any) -> Floats:
+        if self.fit_.posterior.others or self.fit_.posterior.score_placing is not None:
+            return self._latent_scores(self._encode(X))
         return self._average(X, self.fit_.score_map, self._latent_scores)
 
     def _latent_scores(self, table: Table) -> Floats:
@@ -102,7 +104,7 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
                 raise ValueError("input_features is not equal to feature_names_in_")
             if len(input_features) != len(schema.columns):
                 raise ValueError(f"input_features should have length equal to {len(schema.columns)}.")
-        return np.array(factor_names(self.n_components_), dtype=object)
+        return np.array(self.fit_.factors, dtype=object)
 
     def score_samples(self, X: Any) -> Floats:
         """Return the log posterior predictive density of each row's observed cells, given its covariates."""
@@ -211,7 +213,7 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
 
     def _replicates(self, draws: Parameters, table: Table, rng: Generator) -> tuple[Floats, Floats]:
         """Return the observed values, and replicates (draw, ...) of them with the same covariates."""
-        blank = Table(np.full(table.values.shape, np.nan), table.design, table.levels)
+        blank = replace(table, values=np.full(table.values.shape, np.nan), side=None)
         return table.values, rows.cell_draws(draws, blank, rng, self._threads)
 
     @property

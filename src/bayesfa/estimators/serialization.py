@@ -9,7 +9,13 @@ import numpy as np
 
 from bayesfa import priors
 
-ESTIMATORS = ("FactorAnalysis", "SparseFactorAnalysis", "ProbabilisticPCA", "FactorRegression")
+ESTIMATORS = (
+    "FactorAnalysis",
+    "SparseFactorAnalysis",
+    "ProbabilisticPCA",
+    "FactorRegression",
+    "ConfirmatoryFactorAnalysis",
+)
 
 # The only classes that a file can ask for. Each keeps its constructor's arguments as attributes.
 _HOMES = {

@@ -47,10 +47,6 @@ def resolve(given: dict[str, Any], preset: Preset) -> Request:
         raise ValueError(
             f"noise_prior must be None, priors.InverseGamma or priors.HalfNormal, not {given['noise_prior']!r}."
         )
-    check_choice("progress", given["progress"], ("auto", True, False))
-    if given["n_jobs"] is not None and (not isinstance(given["n_jobs"], Integral) or given["n_jobs"] == 0):
-        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {given['n_jobs']!r}.")
-    warmup, draws, thin = (check_count(name, given[name], least, None) for name, least in _LENGTHS.items())
     adaptive = prior.learns_scale or (given["prior"] is None and preset.pooled)
     n_factors = check_count("n_components", given["n_components"], 0, "auto")
     most = min(check_count("max_components", given["max_components"], 1, None) or MOST_FACTORS, MOST_FACTORS)
@@ -64,19 +60,27 @@ def resolve(given: dict[str, Any], preset: Preset) -> Request:
         intercept=bool(given["center"]),
     )
     method.check(spec)
-    if (solution := check_count("solution", given["solution"], 1) or 1) > 2:
-        raise ValueError(f"solution must be 1, the best, or 2, its rival, not {solution}.")
     return Request(
         spec,
         most if n_factors is None else None,
         "each" if scale else "given" if not adaptive else "common" if preset.pooled else "each",
         shown,
         method,
-        Schedule(check_count("chains", given["chains"], 1) or 1, warmup, draws, thin, solution),
-        seed_from(given["random_state"]),
-        None if given["n_jobs"] is None else int(given["n_jobs"]),
-        given["progress"],
+        *resolve_run(given),
     )
+
+
+def resolve_run(given: dict[str, Any]) -> tuple[Schedule, int, int | None, bool | str]:
+    """Check the parameters that every estimator has, and return the schedule, the seed, `n_jobs` and `progress`."""
+    check_choice("progress", given["progress"], ("auto", True, False))
+    if given["n_jobs"] is not None and (not isinstance(given["n_jobs"], Integral) or given["n_jobs"] == 0):
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {given['n_jobs']!r}.")
+    warmup, draws, thin = (check_count(name, given[name], least, None) for name, least in _LENGTHS.items())
+    if (solution := check_count("solution", given.get("solution", 1), 1) or 1) > 2:
+        raise ValueError(f"solution must be 1, the best, or 2, its rival, not {solution}.")
+    schedule = Schedule(check_count("chains", given["chains"], 1) or 1, warmup, draws, thin, solution)
+    n_jobs = None if given["n_jobs"] is None else int(given["n_jobs"])
+    return schedule, seed_from(given["random_state"]), n_jobs, given["progress"]
 
 
 _LENGTHS = {"warmup": 0, "draws": 1, "thin": 1}

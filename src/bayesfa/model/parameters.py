@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bayesfa.arrays import Floats
+from bayesfa.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,12 @@ class Parameters:
     correlations : array of shape (draws, factors, factors), or None if factors are uncorrelated
     thresholds : array of shape (draws, cuts)
         The increasing cuts between the levels of each ordinal variable, one variable after another.
+    pairs, pair_covariances : arrays of shape (2, pairs) and (draws, pairs), or None
+        The variables whose noise is correlated, and its covariances.
+    score_placing : array of shape (draws, 1 + terms, factors), or None
+        Scores are reported as the first row times themselves, plus the design times the other rows.
+    others : tuple
+        The same draws for the later groups of rows, if there are groups. The rest is the first group's.
     """
 
     loadings: Floats
@@ -27,3 +33,7 @@ class Parameters:
     coefficients: Floats
     correlations: Floats | None
     thresholds: Floats
+    pairs: Ints | None = None
+    pair_covariances: Floats | None = None
+    score_placing: Floats | None = None
+    others: tuple["Parameters", ...] = ()

@@ -4,13 +4,14 @@ Where a fit is too large to draw whole, a picture shows its leading part and say
 """
 
 from bayesfa.plots.factors import n_components, scree, variance_explained
+from bayesfa.plots.groups import differences
 from bayesfa.plots.matrices import inclusion_probabilities, loading_intervals, loadings
 from bayesfa.plots.regression import coefficients, cross_validation, predictions
 from bayesfa.plots.rows import biplot, residual_correlations, scores
 from bayesfa.plots.sampling import elbo, traces
 
 __all__ = [
-    "biplot", "coefficients", "cross_validation", "elbo", "inclusion_probabilities", "loading_intervals",
-    "loadings", "n_components", "predictions", "residual_correlations", "scores", "scree", "traces",
-    "variance_explained",
+    "biplot", "coefficients", "cross_validation", "differences", "elbo", "inclusion_probabilities",
+    "loading_intervals", "loadings", "n_components", "predictions", "residual_correlations", "scores", "scree",
+    "traces", "variance_explained",
 ]  # fmt: skip

@@ -1,14 +1,16 @@
 """What the pictures share: their colours, their axes and a few kinds of mark."""
 
+import warnings
 from collections.abc import Iterable
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayesfa.arrays import Floats
+from bayesfa.arrays import Bools, Floats
 from bayesfa.wording import plain
 from bayesfa.workflow.estimates import Estimates
 
@@ -24,6 +26,16 @@ MOST_ROWS, MOST_FACTORS = 40, 30
 
 class ElasticFigure(Figure):
     """A figure that takes the size its picture asks for. It lets the report draw without pyplot."""
+
+
+def first_group(model: Any, ci_prob: float = 0.95) -> Estimates:
+    """Return the results for a picture that has room for one group, with a warning if there are more."""
+    estimates = Estimates(model, ci_prob)
+    if (grouping := estimates.fit.schema.grouping) is not None:
+        warnings.warn(
+            f"The picture has the first group's model only, that of {grouping.labels[0]!r}.", stacklevel=3
+        )
+    return estimates
 
 
 def axis(ax: Axes | None, size: tuple[float, float] = SMALL) -> Axes:
@@ -110,10 +122,11 @@ def heat_map(
     bar.set_label(unit, fontsize=FONT)
 
 
-def forest(ax: Axes, names: Iterable[str], table: pd.DataFrame) -> None:
-    """Draw a mean and an interval on each line. An interval that includes zero is grey, with a hollow mark."""
+def forest(ax: Axes, names: Iterable[str], table: pd.DataFrame, clear: Bools | None = None) -> None:
+    """Draw a mean and an interval on each line, grey and hollow unless it is `clear`, or else excludes zero."""
     lines, mean = np.arange(len(table)), table["mean"].to_numpy()
-    clear = (np.sign(table["lower"]) * np.sign(table["upper"]) > 0).to_numpy()
+    if clear is None:
+        clear = (np.sign(table["lower"]) * np.sign(table["upper"]) > 0).to_numpy()
     colours = np.where(clear, np.where(mean > 0, BLUE, VERMILION), GREY)
     ax.axvline(0, color=GREY, lw=0.8)
     ax.hlines(lines, table["lower"], table["upper"], colors=colours.tolist(), lw=1.6)

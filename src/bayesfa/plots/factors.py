@@ -32,7 +32,7 @@ def n_components(model: Any, ax: Axes | None = None) -> Axes:
 
 def scree(model: Any, ax: Axes | None = None) -> Axes:
     """Draw the eigenvalues of the sample correlations, with as many filled in as the fit has factors."""
-    estimates = Estimates(model)
+    estimates = canvas.first_group(model)
     everything, kept = estimates.fit.saturated.eigenvalues, len(estimates.shown_factors)
     values = everything[: max(25, 2 * kept)]
     ranks = np.arange(1, len(values) + 1)
@@ -50,7 +50,7 @@ def scree(model: Any, ax: Axes | None = None) -> Axes:
 
 def variance_explained(model: Any, ci_prob: float = 0.95, ax: Axes | None = None) -> Axes:
     """Draw each factor's share of the total variance, with its interval."""
-    estimates = Estimates(model, ci_prob)
+    estimates = canvas.first_group(model, ci_prob)
     if not len(estimates.shown_factors):
         return canvas.say_no_factors(ax)
     table = estimates.variance_explained.iloc[estimates.shown_factors[:MOST_FACTORS]]

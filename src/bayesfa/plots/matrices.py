@@ -21,7 +21,7 @@ def loadings(model: Any, ax: Axes | None = None) -> Axes:
 
     Loadings of at least 0.3 in size are numbered. A sparse model's zeros are blank.
     """
-    estimates = Estimates(model)
+    estimates = canvas.first_group(model)
     if not len(estimates.shown_factors):
         return canvas.say_no_factors(ax)
     values = np.where(estimates.zeros, np.nan, estimates.standardized[: len(estimates.variables)])
@@ -32,7 +32,7 @@ def loadings(model: Any, ax: Axes | None = None) -> Axes:
 
 def inclusion_probabilities(model: Any, ax: Axes | None = None) -> Axes:
     """Draw the probability that each loading of a sparse model is not zero. Those from 0.1 up are numbered."""
-    estimates = Estimates(model)
+    estimates = canvas.first_group(model)
     if not len(estimates.shown_factors):
         return canvas.say_no_factors(ax)
     if estimates.inclusion is None:
@@ -83,7 +83,7 @@ def loading_intervals(
 
     A factor is given by its name, such as "F2", or by its position.
     """
-    estimates = Estimates(model, ci_prob)
+    estimates = canvas.first_group(model, ci_prob)
     if not len(estimates.shown_factors):
         return canvas.say_no_factors(ax)
     if factor is None:

@@ -20,7 +20,7 @@ _MOST_RESIDUALS = 30  # variables
 
 def scores(model: Any, X: Any, factors: Sequence[str | int] | None = None, ax: Axes | None = None) -> Axes:
     """Draw the rows' scores on two factors, by default the first two, or a histogram of those on one."""
-    estimates = Estimates(model)
+    estimates = canvas.first_group(model)
     if not len(estimates.shown_factors):
         return canvas.say_no_factors(ax)
     chosen = _chosen(estimates, factors)
@@ -42,7 +42,7 @@ def biplot(model: Any, X: Any, factors: Sequence[str | int] | None = None, ax: A
 
     The arrows are standardized loadings, to be read against the circle, whose radius is a loading of one.
     """
-    estimates = Estimates(model)
+    estimates = canvas.first_group(model)
     if not len(estimates.shown_factors):
         return canvas.say_no_factors(ax)
     chosen = _chosen(estimates, factors)
@@ -125,7 +125,7 @@ def residual_correlations(model: Any, X: Any = None, ax: Axes | None = None) -> 
     A fit keeps no sample correlations if it has more variables than rows, or more than 1,000. It then needs `X`,
     and the picture is of the leading variables that are neither ordinal nor censored.
     """
-    estimates = Estimates(model)
+    estimates = canvas.first_group(model)
     fit = estimates.fit
     if fit.saturated.correlation is not None:
         variables = estimates.sorted_variables()

@@ -10,8 +10,9 @@ from bayesfa.arrays import Floats
 from bayesfa.plots import canvas
 from bayesfa.plots.canvas import BLUE, FONT, PALETTE
 from bayesfa.posterior.diagnostics import watch_posterior
+from bayesfa.workflow.confirmatory.results import watch_solution
 from bayesfa.workflow.estimates import Estimates
-from bayesfa.workflow.fit import Fit, all_variables, cut_names, factor_names
+from bayesfa.workflow.fit import Fit, all_variables, cut_names
 
 _MOST_POINTS = 1000  # on a line
 
@@ -47,7 +48,7 @@ def traces(model: Any, quantity: str | None = None, ax: Axes | None = None) -> A
 def _find(fit: Fit, name: str) -> Floats | None:
     """Return the draws (chain, draw) of a named quantity."""
     posterior, variables = fit.posterior, all_variables(fit.schema)
-    factors = factor_names(posterior.n_factors)
+    factors = fit.factors
     kind, _, place = name.removesuffix("]").partition("[")
     variable, _, factor = place.rpartition(", ")
     if kind == "uniquenesses" and place in variables:
@@ -56,7 +57,8 @@ def _find(fit: Fit, name: str) -> Floats | None:
         return posterior.loadings[:, :, variables.index(variable), factors.index(factor)]
     if kind == "coef" and fit.schema.outcome is not None and place in fit.schema.variables:
         return fit.equation.slopes[:, :, variables.index(place)]
-    for group in watch_posterior(posterior, variables, factors, cut_names(fit.schema), oriented=True):
+    watched = watch_posterior(posterior, variables, factors, cut_names(fit.schema), oriented=True)
+    for group in watched if fit.solution is None else watch_solution(fit.schema, fit.solution) + watched:
         for position in range(group.draws.shape[2]):
             if group.name(position) == name:
                 return group.draws[:, :, position]

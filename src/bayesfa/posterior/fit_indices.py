@@ -21,14 +21,14 @@ _LARGEST_NONCENTRALITY = 1e6  # beyond it the distribution is normal, and slow t
 
 
 @dataclass(frozen=True)
-class _Chance:
+class Chance:
     """The mean and variance that sampling error alone gives a sum of squares."""
 
     mean: float
     variance: float
 
     @classmethod
-    def of(cls, replicates: Floats) -> "_Chance":
+    def of(cls, replicates: Floats) -> "Chance":
         """Estimate them from rows of errors. Neighbours may be correlated, so only distant pairs are multiplied."""
         products = replicates @ replicates.T
         distant = products[np.triu_indices(len(products), max(len(products) // 8, 1))]
@@ -96,17 +96,17 @@ def fit_indices(
     residual, replicates = structure.regress(sample - structure.covariance)[1], structure.regress(errors)[1]
     plain, plain_replicates = (structure.root @ own @ structure.root.T for own in (residual, replicates))
     table.loc["SRMR", :"upper"] = np.sqrt(
-        _sum_of_squares(plain[lower], plain_replicates[:, *lower], ci_prob) / len(lower[0])
+        sum_of_squares(plain[lower], plain_replicates[:, *lower], ci_prob) / len(lower[0])
     )
 
     whitened = structure.whitener @ errors @ structure.whitener.T
     chance, tangent = (
-        _Chance.of(own.reshape(len(own), -1) * 0.5**0.5) for own in (replicates, whitened - replicates)
+        Chance.of(own.reshape(len(own), -1) * 0.5**0.5) for own in (replicates, whitened - replicates)
     )
     if complete:  # which needs no replicates
-        chance, tangent = (_Chance(own / rows, 2.0 * own / rows**2) for own in (df, pairs + size - df))
+        chance, tangent = (Chance(own / rows, 2.0 * own / rows**2) for own in (df, pairs + size - df))
     observed = 0.5 * float(np.sum(residual**2))
-    table.loc["PPP", "estimate"] = _predictive_p(observed, chance, tangent)
+    table.loc["PPP", "estimate"] = predictive_p(observed, chance, tangent)
 
     # The residual is shrunk to the size that it would have without error. The discrepancy is then that of a matrix
     # which could be the population's, and has no bias from the logarithm's curvature.
@@ -163,19 +163,19 @@ def _normal_errors(sample: Floats, rows: int) -> Floats:
     return np.asarray(root @ (shocks + shocks.mT) @ root.T / np.sqrt(2.0 * rows))
 
 
-def _sum_of_squares(residual: Floats, replicates: Floats, ci_prob: float) -> Floats:
+def sum_of_squares(residual: Floats, replicates: Floats, ci_prob: float) -> Floats:
     """Return an estimate of the residual's squared length without its error, and an interval."""
-    observed, chance = float(residual @ residual), _Chance.of(replicates)
+    observed, chance = float(residual @ residual), Chance.of(replicates)
     scale = max(float(np.mean((replicates @ residual) ** 2)) / max(observed, 1e-300), 1e-300)
     return np.asarray(np.r_[max(observed - chance.mean, 0.0), chance.interval(observed, scale, ci_prob)])
 
 
-def _predictive_p(observed: float, residual: _Chance, tangent: _Chance) -> float:
+def predictive_p(observed: float, residual: Chance, tangent: Chance) -> float:
     """Return the chance that replicated data lie further from a posterior draw than the sample does.
 
     In large samples the draw's own distance from the best fit is distributed like the error that a fit absorbs.
     """
-    total = _Chance(residual.mean + tangent.mean, residual.variance + tangent.variance)
+    total = Chance(residual.mean + tangent.mean, residual.variance + tangent.variance)
     distances = 2.0 * tangent.scale * gammaincinv(0.5 * tangent.df, (np.arange(200) + 0.5) / 200)
     return float(chdtrc(total.df, (observed + distances) / total.scale).mean())
 

@@ -46,6 +46,10 @@ class Posterior:
     included : (variable, factor), or None unless the prior is sparse
     lp, diverging : (), or None unless the sampler has them
         The log likelihood of the completed rows up to a constant, and whether a transition diverged.
+    pairs, pair_covariances : (2, pair) with no leading axes, and (pair,); or None
+        The variables whose noise is correlated, and its covariances, in the units of the uniquenesses.
+    score_placing, others
+        As in `Parameters`.
     """
 
     loadings: Floats
@@ -57,6 +61,10 @@ class Posterior:
     included: Bools | None = None
     lp: Floats | None = None
     diverging: Bools | None = None
+    pairs: Ints | None = None
+    pair_covariances: Floats | None = None
+    score_placing: Floats | None = None
+    others: tuple["Posterior", ...] = ()
 
     @property
     def n_draws(self) -> int:
@@ -114,13 +122,17 @@ class Posterior:
     def parameters(self, draws: Ints | slice) -> Parameters:
         """Return some of the draws, counted through one chain after another, in the data's units."""
         chain, draw = np.divmod(np.arange(self.n_draws)[draws], self.loadings.shape[1])
-        scale = self.scale[chain, draw].astype(float)
+        scale, covariances = self.scale[chain, draw].astype(float), self.pair_covariances
         return Parameters(
             self.loadings[chain, draw] * scale[:, :, None],
             self.uniquenesses[chain, draw] * scale**2,
             self.coefficients[chain, draw],
             None if self.correlations is None else self.correlations[chain, draw],
             self.thresholds[chain, draw],
+            self.pairs,
+            None if covariances is None else covariances[chain, draw] * scale[:, self.pairs].prod(axis=1),
+            None if self.score_placing is None else self.score_placing[chain, draw],
+            tuple(other.parameters(draws) for other in self.others),
         )
 
     def spaced(self, count: int) -> Parameters:

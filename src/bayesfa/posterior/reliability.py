@@ -41,13 +41,13 @@ class SumScore:
             result = (result + term[:, :, None] * term[:, None, :]) * correlations
         return np.asarray(result)
 
-    def omega(self) -> Floats:
-        """Return the share of the sum's variance that the factors explain."""
+    def omega(self, n_factors: int) -> Floats:
+        """Return the share of the sum's variance that the first factors explain. Any others are correlated noise."""
         common = self.shared(self.loadings)
-        explained = common.sum(axis=(1, 2))
-        return np.asarray(
-            explained / (explained - np.trace(common, axis1=1, axis2=2) + self.variances.sum(axis=1))
-        )
+        whole = common.sum(axis=(1, 2)) - np.trace(common, axis1=1, axis2=2) + self.variances.sum(axis=1)
+        if n_factors < self.loadings.shape[2]:
+            common = self.shared(self.loadings[:, :, :n_factors])
+        return np.asarray(common.sum(axis=(1, 2)) / whole)
 
 
 def _expand(cuts: Floats, steps: Floats) -> tuple[Floats, Floats]:

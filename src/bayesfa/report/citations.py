@@ -69,6 +69,14 @@ WORKS = {
         "Mitchell, T. J., & Beauchamp, J. J. (1988). Bayesian variable selection in linear regression. Journal of "
         "the American Statistical Association, 83, 1023-1032."
     ),
+    "Muthén & Asparouhov, 2012": (
+        "Muthén, B., & Asparouhov, T. (2012). Bayesian structural equation modeling: A more flexible "
+        "representation of substantive theory. Psychological Methods, 17, 313-335."
+    ),
+    "Neal, 2011": (
+        "Neal, R. M. (2011). MCMC using Hamiltonian dynamics. In Handbook of Markov chain Monte Carlo "
+        "(pp. 113-162). Chapman & Hall/CRC."
+    ),
     "Palmer & Dunson, 2025": (
         "Palmer, G., & Dunson, D. B. (2025). Targeted empirical Bayes for more supervised joint factor analysis. "
         "arXiv:2505.11351."
@@ -77,17 +85,30 @@ WORKS = {
         "Poworoznek, E., Anceschi, N., Ferrari, F., & Dunson, D. (2025). Efficiently resolving rotational ambiguity "
         "in Bayesian matrix sampling with matching. Bayesian Analysis."
     ),
+    "Rosseel, 2012": (
+        "Rosseel, Y. (2012). lavaan: An R package for structural equation modeling. Journal of Statistical "
+        "Software, 48(2), 1-36."
+    ),
     "Savalei, 2021": (
         "Savalei, V. (2021). Improving fit indices in structural equation modeling with categorical data. "
         "Multivariate Behavioral Research, 56, 390-407."
     ),
+    "Sörbom, 1989": "Sörbom, D. (1989). Model modification. Psychometrika, 54, 371-384.",
     "Tipping & Bishop, 1999": (
         "Tipping, M. E., & Bishop, C. M. (1999). Probabilistic principal component analysis. Journal of the Royal "
         "Statistical Society, Series B, 61, 611-622."
     ),
+    "Vehtari et al., 2017": (
+        "Vehtari, A., Gelman, A., & Gabry, J. (2017). Practical Bayesian model evaluation using leave-one-out "
+        "cross-validation and WAIC. Statistics and Computing, 27, 1413-1432."
+    ),
     "Vehtari et al., 2021": (
         "Vehtari, A., Gelman, A., Simpson, D., Carpenter, B., & Bürkner, P.-C. (2021). Rank-normalization, folding, "
         "and localization: An improved R-hat for assessing convergence of MCMC. Bayesian Analysis, 16, 667-718."
+    ),
+    "Wu & Estabrook, 2016": (
+        "Wu, H., & Estabrook, R. (2016). Identification of confirmatory factor analysis models of different "
+        "levels of invariance for ordered categorical outcomes. Psychometrika, 81, 1014-1045."
     ),
 }
 

@@ -31,6 +31,8 @@ def headline(estimates: Estimates) -> str:
         if inferred:
             return f"No common factor was found among the {variables}."
         return f"The model was given no factors, so it treats the {variables} as independent."
+    if (grouping := estimates.fit.schema.grouping) is not None:
+        return f"The model has {counted(count, 'factor')} for the {variables} in each of {len(grouping.labels)} groups."
     total = estimates.variance_explained.loc["total"]
     opening = "The data point to" if inferred else "The model was given"
     return (

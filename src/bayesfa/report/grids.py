@@ -62,7 +62,7 @@ def _estimate(row: Any, form: Format = fixed) -> list[Cell]:
 def _heading(estimates: Estimates) -> str:
     rotation = estimates.fit.record.rotation if len(estimates.factors) > 1 else None
     if rotation is None:
-        return "Loadings"
+        return "Loadings" if estimates.fit.solution is None else "Standardized loadings"
     return "Loadings on principal axes" if rotation == "principal" else f"Loadings after {rotation} rotation"
 
 
@@ -196,19 +196,26 @@ def indices(estimates: Estimates) -> Grid | None:
     if table is None:
         return None
     rows = []
-    for row in table.loc[list(_INDEX_GUIDES)].dropna(subset="estimate").itertuples():
+    guided = table.loc[table.index.intersection(list(_INDEX_GUIDES))]
+    for row in guided.dropna(subset="estimate").itertuples():
         spread = "" if np.isnan(row.lower) else interval(row, lambda value: fixed(value, 3))
         rows.append(
             [Cell(text) for text in (row.Index, fixed(row.estimate, 3), spread, _INDEX_GUIDES[row.Index])]
         )
-    square, freedom, p = (table.loc[f"Bartlett {part}", "estimate"] for part in ("chi-square", "df", "p"))
-    note = (
-        f"Bartlett's test of no correlation: chi-square {square:,.1f} on {freedom:,.0f} df, "
-        f"p {'< 0.001' if p < 0.001 else f'= {p:.3f}'}."
-    )
-    notes = [] if np.isnan(square) else [note]
+    notes, known = [], table["estimate"].dropna()
+    if "Bartlett p" in known:
+        square, freedom, p = (known[f"Bartlett {part}"] for part in ("chi-square", "df", "p"))
+        notes.append(
+            f"Bartlett's test of no correlation: chi-square {square:,.1f} on {freedom:,.0f} df, "
+            f"p {'< 0.001' if p < 0.001 else f'= {p:.3f}'}."
+        )
+    if "chi-square" in known:
+        notes.append(
+            f"Chi-square is {known['chi-square']:,.1f} on {known['df']:,.6g} df. With its sampling error left in, as "
+            f"lavaan has it, SRMR is {fixed(known['sample SRMR'], 3)}."
+        )
     if "note" in table:
-        absent = table.loc[list(_INDEX_GUIDES)].query("note != ''").groupby("note").groups
+        absent = guided.query("note != ''").groupby("note").groups
         notes += [f"No {joined(names)}: {why}" for why, names in absent.items()]
     header = ["index", "estimate", f"{estimates.level} interval", "rule of thumb"]
     return Grid("Fit", header, rows, " ".join(notes), words=(0, 3))

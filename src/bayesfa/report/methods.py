@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from bayesfa import __version__
 from bayesfa.model.priors.correlations import LKJ_SHAPE
+from bayesfa.report.confirmatory import description
 from bayesfa.report.sentences import restarts
 from bayesfa.wording import counted, joined, plain, significant
 from bayesfa.workflow.estimates import Estimates
@@ -32,7 +33,7 @@ def methods(estimates: Estimates, tables: Collection[str]) -> list[str]:
     """Return a paragraph on the model and one on the computation. `tables` has the titles of those shown."""
     fit = estimates.fit
     paragraphs = (
-        [_model(estimates), *_cells(fit), *_priors(fit), *_outcome(fit), _count(estimates)],
+        _specification(estimates),
         [
             _run(fit),
             *restarts(fit),
@@ -43,6 +44,18 @@ def methods(estimates: Estimates, tables: Collection[str]) -> list[str]:
         ],
     )
     return [" ".join(sentences) for sentences in paragraphs]
+
+
+def _specification(estimates: Estimates) -> list[str]:
+    fit, solution = estimates.fit, estimates.fit.solution
+    if solution is None:
+        return [_model(estimates), *_cells(fit), *_priors(fit), *_outcome(fit), _count(estimates)]
+    return [
+        *description.model(fit, solution),
+        *_cells(fit),
+        *description.constraints(solution),
+        *description.prior(solution),
+    ]
 
 
 def _model(estimates: Estimates) -> str:
@@ -68,8 +81,9 @@ def _cells(fit: Fit) -> list[str]:
     def some(names: list[str]) -> str:
         return joined(names) if len(names) <= 6 else f"{len(names):,} variables"
 
+    adjusted = schema.covariates if fit.solution is None else list(fit.solution.spec.layout.adjusted)
     said = [
-        (schema.covariates, f"Every variable's mean was adjusted for {joined(schema.covariates, 30)}."),
+        (adjusted, f"Every variable's mean was adjusted for {joined(adjusted, 30)}."),
         (schema.logged, f"We took the natural logarithm of {some(schema.logged)}."),
         (
             schema.ordinal,
@@ -157,6 +171,8 @@ def _run(fit: Fit) -> str:
     sampler = "an overrelaxed Gibbs sampler (Adler, 1981) with parameter-expansion moves (Liu & Wu, 1999)"
     if record.method == "nuts":
         sampler = "the No-U-Turn sampler (Hoffman & Gelman, 2014)"
+    if record.method == "hamiltonian":
+        sampler = "Hamiltonian Monte Carlo (Neal, 2011), with the factor scores integrated out"
     thinned = f", keeping one iteration in {run.thin:,}" if run.thin > 1 else ""
     diverged = f" There were {run.divergences:,} divergent transitions." if run.divergences else ""
     return (
@@ -177,7 +193,7 @@ def _rival(fit: Fit) -> list[str]:
 
 def _orientation(fit: Fit) -> list[str]:
     record, count, sentences = fit.record, fit.posterior.n_factors, []
-    if not count:
+    if not count or fit.solution is not None:
         return []
     if fit.diagnostics.subject != "fit" and (record.rotation, record.identification) == ("varimax", "align"):
         return [
@@ -217,10 +233,14 @@ def _reported(estimates: Estimates, tables: Collection[str]) -> list[str]:
     sentences = [f"We report posterior means with equal-tailed {estimates.level} credible intervals."]
     if estimates.inclusion is not None:
         sentences.append("A loading counts as zero if its posterior inclusion probability is below 0.5.")
+    solution = estimates.fit.solution
+    moments = "correlations" if solution is None or solution.spec.table.has_free_means else "moments"
+    if "Suggestions" in tables:
+        sentences.append("Omitted parameters were ranked by their modification indices (Sörbom, 1989).")
     if "Fit" in tables:
         sentences.append(
             "Fit indices estimate the population's maximum likelihood discrepancy between the unrestricted "
-            f"{'latent ' * bool(estimates.fit.schema.ordinal)}correlations and the model, net of sampling error (as in "
+            f"{'latent ' * bool(estimates.fit.schema.ordinal)}{moments} and the model, net of sampling error (as in "
             "Savalei, 2021). Their intervals invert a noncentral chi-square, and the posterior predictive p-value is "
             "its large-sample form. They were compared with the conventional cutoffs (Hu & Bentler, 1999)."
         )

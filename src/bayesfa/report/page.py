@@ -9,6 +9,7 @@ from bayesfa import __version__
 from bayesfa.atomic import atomic
 from bayesfa.report import findings, grids, pictures, sentences, trust
 from bayesfa.report.citations import references
+from bayesfa.report.confirmatory import tables
 from bayesfa.report.grids import Grid
 from bayesfa.report.methods import methods
 from bayesfa.report.pictures import Picture
@@ -17,6 +18,9 @@ from bayesfa.wording import plain
 from bayesfa.workflow.estimates import Estimates
 
 _MOST_VARIABLES, _MOST_FACTORS = 150, 50
+_MOST_PARAMETERS = 400  # of a kind
+
+_Contents = dict[str, tuple[list[Grid | None], list[Picture]]]
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ def write_report(
 def _page(estimates: Estimates, X: Any, y: Any, notes: Iterable[str]) -> str:
     checks, sections = trust.checks(estimates), _sections(estimates, X, y)
     paragraphs = methods(estimates, [grid.title for section in sections for grid in section.grids])
-    readable = not sentences.is_unaligned(estimates.fit)
+    readable = not sentences.is_unaligned(estimates.fit) and estimates.fit.schema.grouping is None
     return render(
         "report.html",
         title=sentences.title(estimates),
@@ -64,9 +68,11 @@ def _page(estimates: Estimates, X: Any, y: Any, notes: Iterable[str]) -> str:
 
 
 def _sections(estimates: Estimates, X: Any, y: Any) -> list[Section]:
+    if estimates.fit.schema.grouping is not None:
+        return _grouped_sections(estimates)
     variational = estimates.fit.record.method == "advi"
     columns = 7 if estimates.fit.record.standardized else 4  # as many as fit across a page
-    contents: dict[str, tuple[list[Grid | None], list[Picture]]] = {
+    contents: _Contents = {
         "Outcome": ([grids.coefficients(estimates, 60)], pictures.outcome_pictures(estimates, X, y)),
         "Loadings" if len(estimates.shown_factors) else "Variables": (
             [grids.loadings(estimates, _MOST_VARIABLES, columns, _MOST_FACTORS)],
@@ -91,7 +97,28 @@ def _sections(estimates: Estimates, X: Any, y: Any) -> list[Section]:
             pictures.run_pictures(estimates),
         ),
     }
-    sections = [
-        Section(title, list(filter(None, tables)), drawn) for title, (tables, drawn) in contents.items()
-    ]
+    if estimates.fit.solution is not None:
+        contents = _confirmatory(estimates) | contents
+        contents["Fit"][0].append(tables.suggestions(estimates, 10))
+    return _filled(contents)
+
+
+def _confirmatory(estimates: Estimates) -> _Contents:
+    means = tables.factor_means(estimates.factor_means, estimates.level)
+    return {"Parameters": ([means, *tables.parameters(estimates, _MOST_PARAMETERS, 6)], [])}
+
+
+def _grouped_sections(estimates: Estimates) -> list[Section]:
+    """The usual tables and pictures have room for only one group."""
+    return _filled(
+        _confirmatory(estimates)
+        | {
+            "Fit": ([grids.indices(estimates), tables.suggestions(estimates, 10)], []),
+            "Convergence": ([grids.worst_quantities(estimates)], pictures.run_pictures(estimates)),
+        }
+    )
+
+
+def _filled(contents: _Contents) -> list[Section]:
+    sections = [Section(title, list(filter(None, own)), drawn) for title, (own, drawn) in contents.items()]
     return [section for section in sections if section.grids or section.pictures]

@@ -27,7 +27,7 @@ class Picture:
     height: int
 
 
-def _draw(plot: Callable[..., Any], title: str, caption: str, *arguments: Any) -> Picture:
+def draw(plot: Callable[..., Any], title: str, caption: str, *arguments: Any) -> Picture:
     image = BytesIO()
     with matplotlib.style.context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from")
@@ -45,17 +45,17 @@ def loading_pictures(estimates: Estimates) -> list[Picture]:
         return []
     model = estimates.model
     found = [
-        _draw(
+        draw(
             plots.loadings,
             "Loadings",
             "Standardized posterior means.",
             model,
         ),
-        _draw(plots.loading_intervals, "Salient loadings", "Means and intervals, grouped by factor.", model),
+        draw(plots.loading_intervals, "Salient loadings", "Means and intervals, grouped by factor.", model),
     ]
     if estimates.inclusion is not None:
         caption = "The probability that each loading is not zero."
-        found.append(_draw(plots.inclusion_probabilities, "Inclusion probabilities", caption, model))
+        found.append(draw(plots.inclusion_probabilities, "Inclusion probabilities", caption, model))
     return found
 
 
@@ -63,17 +63,17 @@ def factor_pictures(estimates: Estimates) -> list[Picture]:
     model, found = estimates.model, []
     if estimates.n_components_probabilities is not None:
         found.append(
-            _draw(
+            draw(
                 plots.n_components,
                 "Number of factors",
                 "How often the rule selects each number, under sampling error.",
                 model,
             )
         )
-    found.append(_draw(plots.scree, "Scree plot", "Eigenvalues of the sample correlations.", model))
+    found.append(draw(plots.scree, "Scree plot", "Eigenvalues of the sample correlations.", model))
     if len(estimates.shown_factors):
         caption = f"Each factor's share, with its {estimates.level} interval."
-        found.append(_draw(plots.variance_explained, "Variance explained", caption, model))
+        found.append(draw(plots.variance_explained, "Variance explained", caption, model))
     return found
 
 
@@ -86,16 +86,16 @@ def residual_pictures(estimates: Estimates, X: Any) -> list[Picture]:
     caption = (
         f"Sample correlations less the model's. Chance alone gives some of up to about {noise:.2g} in size."
     )
-    return [_draw(plots.residual_correlations, "Residual correlations", caption, estimates.model, X)]
+    return [draw(plots.residual_correlations, "Residual correlations", caption, estimates.model, X)]
 
 
 def score_pictures(estimates: Estimates, X: Any) -> list[Picture]:
     if X is None or not len(estimates.shown_factors):
         return []
     if len(estimates.shown_factors) == 1:
-        return [_draw(plots.scores, "Scores", "The rows' posterior mean scores.", estimates.model, X)]
+        return [draw(plots.scores, "Scores", "The rows' posterior mean scores.", estimates.model, X)]
     caption = "Points are rows. Arrows are standardized loadings; the dotted circle marks a length of one."
-    return [_draw(plots.biplot, "Biplot", caption, estimates.model, X)]
+    return [draw(plots.biplot, "Biplot", caption, estimates.model, X)]
 
 
 def outcome_pictures(estimates: Estimates, X: Any, y: Any) -> list[Picture]:
@@ -104,20 +104,20 @@ def outcome_pictures(estimates: Estimates, X: Any, y: Any) -> list[Picture]:
     model, found = estimates.model, []
     if estimates.fit.features.fitted.any():
         caption = "Each is per standard deviation of its predictor. Hollow marks: the interval includes zero."
-        found.append(_draw(plots.coefficients, "Coefficients", caption, model))
+        found.append(draw(plots.coefficients, "Coefficients", caption, model))
     if estimates.cv_results is not None:
         caption = "The error on held-out rows, within one standard error."
-        found.append(_draw(plots.cross_validation, "Cross-validation", caption, model))
+        found.append(draw(plots.cross_validation, "Cross-validation", caption, model))
     if y is not None:
         caption = "Rows that the model was fitted to make it look better than new ones will."
-        found.append(_draw(plots.predictions, "Predicted and observed", caption, model, X, y))
+        found.append(draw(plots.predictions, "Predicted and observed", caption, model, X, y))
     return found
 
 
 def run_pictures(estimates: Estimates) -> list[Picture]:
     if estimates.fit.run.elbo is not None:
-        return [_draw(plots.elbo, "Evidence lower bound", "It should have levelled off.", estimates.model)]
+        return [draw(plots.elbo, "Evidence lower bound", "It should have levelled off.", estimates.model)]
     if not len(estimates.factors) and estimates.fit.record.standardized:
         return []  # every uniqueness is one
     caption = "A quantity that mixed least well. The chains should overlap, with no trend."
-    return [_draw(plots.traces, "Trace", caption, estimates.model)]
+    return [draw(plots.traces, "Trace", caption, estimates.model)]

@@ -10,6 +10,7 @@ UNALIGNED = (
 )
 _TITLES = {
     "SparseFactorAnalysis": "Sparse Bayesian factor analysis",
+    "ConfirmatoryFactorAnalysis": "Bayesian confirmatory factor analysis",
     "ProbabilisticPCA": "Bayesian probabilistic PCA",
     "FactorRegression": "Bayesian factor regression",
 }
@@ -28,7 +29,9 @@ def extent(estimates: Estimates) -> str:
     sizes = (estimates.fit.record.n_samples, "row"), (len(estimates.variables), noun)
     shown, count = len(estimates.shown_factors), len(estimates.factors)
     text = ", ".join(counted(*size) for size in (*sizes, (count, "factor")))
-    return text if shown == count else f"{text} ({shown} shown)"
+    if estimates.fit.schema.grouping is not None:
+        text += f", {counted(len(estimates.fit.schema.grouping.labels), 'group')}"
+    return text if shown == count or not estimates.is_regression else f"{text} ({shown} shown)"
 
 
 def data_steps(fit: Fit, most: int = 12) -> list[str]:
@@ -37,7 +40,9 @@ def data_steps(fit: Fit, most: int = 12) -> list[str]:
     if record.source == "covariance":
         steps.append("The model was fitted to a covariance or correlation matrix, not to rows.")
     steps.append(
-        "Loadings and uniquenesses are standardized."
+        "Parameters are in the data's units, except where they are called standardized."
+        if fit.solution is not None
+        else "Loadings and uniquenesses are standardized."
         if record.standardized
         else "Loadings and uniquenesses are in the data's own units."
     )
@@ -54,7 +59,7 @@ def data_steps(fit: Fit, most: int = 12) -> list[str]:
         "Modelled as ordered categories": list(schema.ordinal),
         "Modelled on the log scale": schema.logged,
         "Censored": censored,
-        "Adjusted for": schema.covariates,
+        "Adjusted for" if fit.solution is None else "Covariates": schema.covariates,
         "Left out, having no variation to model": [
             name for name in record.left_out if name not in schema.derived
         ],
@@ -107,7 +112,7 @@ def cautions(fit: Fit) -> list[str]:
 def remarks(estimates: Estimates) -> list[str]:
     """Return the fit's notes."""
     notes = [plain(text) for text in estimates.fit.record.notes]
-    if idle := len(estimates.factors) - len(estimates.shown_factors):
+    if idle := estimates.is_regression * (len(estimates.factors) - len(estimates.shown_factors)):
         notes.append(
             f"Only the factors that matter are shown. The model keeps {idle} more for prediction, with mean "
             "loadings near zero."

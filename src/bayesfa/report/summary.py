@@ -4,12 +4,14 @@ from functools import cached_property
 from io import StringIO
 from typing import Any
 
+import pandas as pd
 from rich import box
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
 from bayesfa.report import grids, sentences
+from bayesfa.report.confirmatory import tables
 from bayesfa.report.grids import Grid
 from bayesfa.report.templating import render
 from bayesfa.workflow.estimates import Estimates
@@ -35,11 +37,14 @@ class Summary(Estimates):
     n_components_probabilities : series
     fit_indices, reliability : as from the estimator's methods
     coefficients, outcome_loadings : of a regression
+    parameters, suggestions, factor_means : of a confirmatory model
     diagnostics : the worst quantities
     """
 
     def _grids(self, terminal: bool) -> list[Grid]:
         columns = 10 if not terminal else 6 if self.fit.record.standardized else 3
+        if self.fit.solution is not None:
+            return list(filter(None, self._confirmatory_grids(columns, terminal)))
         found = [
             grids.coefficients(self, _MATRIX_VARIABLES // 2),
             grids.loadings(self, _MATRIX_VARIABLES, columns, _MOST_FACTORS, terminal),
@@ -50,6 +55,20 @@ class Summary(Estimates):
             grids.indices(self) if len(self.variables) <= _INDEXED_VARIABLES else None,
         ]
         return [grid for grid in found if grid is not None]
+
+    def _confirmatory_grids(self, columns: int, terminal: bool) -> list[Grid | None]:
+        crossing = self.fit.solution is not None and self.fit.solution.spec.cross_loadings is not None
+        whole = crossing and self.fit.schema.grouping is None
+        return [
+            *tables.parameters(self, _MATRIX_VARIABLES, 3 if terminal else 6),
+            grids.loadings(self, _MATRIX_VARIABLES, columns, _MOST_FACTORS, terminal) if whole else None,
+            tables.factor_means(self.factor_means, self.level),
+            *(
+                (grids.indices(self), tables.suggestions(self, 5))
+                if len(self.variables) <= _INDEXED_VARIABLES
+                else ()
+            ),
+        ]
 
     @cached_property
     def _lists(self) -> dict[str, list[str]]:
@@ -68,31 +87,13 @@ class Summary(Estimates):
         return {heading: lines for heading, lines in lists.items() if lines}
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield Text(sentences.title(self), "bold")
-        yield Text(sentences.extent(self))
-        for grid in self._grids(terminal=True):
-            yield Text(f"\n{grid.title}", "bold")
-            yield _table(grid)
-            if grid.note:
-                yield Text(grid.note, "dim")
-        for heading, lines in self._lists.items():
-            alarming = heading == "Warnings" or (
-                heading == "Convergence" and not self.fit.diagnostics.converged
-            )
-            yield Text(f"\n{heading}", "bold red" if alarming else "bold")
-            bullets = Table.grid(padding=(0, 1))
-            bullets.add_column(no_wrap=True)
-            bullets.add_column(overflow="fold")
-            for sentence in lines:
-                bullets.add_row("-", Text(sentence))
-            yield bullets
+        alarming = ["Warnings"] + ["Convergence"] * (not self.fit.diagnostics.converged)
+        return lay_out(
+            sentences.title(self), sentences.extent(self), self._grids(terminal=True), self._lists, alarming
+        )
 
     def __str__(self) -> str:
-        text = StringIO()
-        Console(file=text, width=_WIDTH, color_system=None, force_jupyter=False, legacy_windows=False).print(
-            self
-        )
-        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+        return as_text(self)
 
     __repr__ = __str__
 
@@ -104,6 +105,55 @@ class Summary(Estimates):
             grids=self._grids(terminal=False),
             lists=self._lists,
         )
+
+
+class GroupedSummary(Summary):
+    """The frames about variables and factors have the group as their first level."""
+
+    def __init__(self, model: Any, ci_prob: float = 0.95) -> None:
+        super().__init__(model, ci_prob)
+        parts = [Estimates(own, ci_prob) for own in model._group_models]
+        labels = model.fit_.schema.grouping.labels
+        for name in (
+            "loadings",
+            "uniquenesses",
+            "communalities",
+            "variance_explained",
+            "factor_correlations",
+        ):
+            frames = {label: getattr(part, name) for label, part in zip(labels, parts, strict=True)}
+            present = any(frame is not None for frame in frames.values())
+            setattr(self, name, pd.concat(frames, names=["group"]) if present else None)
+
+
+def lay_out(
+    title: str, extent: str, found: list[Grid], lists: dict[str, list[str]], alarming: list[str]
+) -> RenderResult:
+    """Yield tables, and then lists of sentences, for a terminal. Some of the lists' headings are `alarming`."""
+    yield Text(title, "bold")
+    yield Text(extent)
+    for grid in found:
+        yield Text(f"\n{grid.title}", "bold")
+        yield _table(grid)
+        if grid.note:
+            yield Text(grid.note, "dim")
+    for heading, lines in lists.items():
+        yield Text(f"\n{heading}", "bold red" if heading in alarming else "bold")
+        bullets = Table.grid(padding=(0, 1))
+        bullets.add_column(no_wrap=True)
+        bullets.add_column(overflow="fold")
+        for sentence in lines:
+            bullets.add_row("-", Text(sentence))
+        yield bullets
+
+
+def as_text(printable: Any) -> str:
+    """Return what a terminal would show, with no colour."""
+    text = StringIO()
+    Console(file=text, width=_WIDTH, color_system=None, force_jupyter=False, legacy_windows=False).print(
+        printable
+    )
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
 _RULED = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
@@ -124,4 +174,5 @@ def _table(grid: Grid) -> Table:
 
 def summarize(model: Any, ci_prob: float = 0.95) -> Summary:
     """Return a fitted estimator's results, with equal-tailed intervals of probability `ci_prob`."""
-    return Summary(model, ci_prob)
+    summary = Summary(model, ci_prob)
+    return summary if summary.fit.schema.grouping is None else GroupedSummary(model, ci_prob)

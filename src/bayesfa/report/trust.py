@@ -37,7 +37,7 @@ def checks(estimates: Estimates) -> list[Check]:
     topic = "Convergence" + f" of the {fit.diagnostics.subject}" * (fit.diagnostics.subject != "fit")
     found = [Check(_RIVAL if status == "caution" else topic, status, sentences.convergence(fit))]
     if not estimates.is_regression:
-        found += [*_count(estimates), _agreement(estimates), *_thin_factors(estimates)]
+        found += [*_count(estimates), agreement(estimates), *_thin_factors(estimates)]
     if estimates.is_regression or estimates.fit_indices is None:
         found += _main_pattern(estimates)
     found += [Check("Data", "caution", plain(text)) for text in fit.record.warnings]
@@ -86,7 +86,7 @@ def _count(estimates: Estimates) -> list[Check]:
     return [Check("Number of factors", "caution", rival)]
 
 
-def _agreement(estimates: Estimates) -> Check:
+def agreement(estimates: Estimates) -> Check:
     table = estimates.fit_indices
     values = {} if table is None else table["estimate"].loc[list(_CUTOFFS)].dropna().to_dict()
     if not values:
@@ -127,7 +127,7 @@ def _main_pattern(estimates: Estimates) -> list[Check]:
 
 
 def _thin_factors(estimates: Estimates) -> list[Check]:
-    thin = np.flatnonzero(estimates.salience.sum(axis=0) < _FEWEST_MEMBERS)
+    thin = estimates.shown_factors[estimates.salience.sum(axis=0)[estimates.shown_factors] < _FEWEST_MEMBERS]
     if not len(thin) or estimates.fit.record.pooled or sentences.is_unaligned(estimates.fit):
         return []
     text = (

@@ -21,7 +21,7 @@ from bayesfa.data.problem import Problem
 from bayesfa.kernels.jit import entry
 from bayesfa.kernels.threads import Tick
 from bayesfa.samplers.latent.completion import Completion, draw_rows, make_completion
-from bayesfa.samplers.latent.tiles import lay_out
+from bayesfa.samplers.latent.tiles import Latent, lay_out
 
 MOST_VARIABLES = 1000
 
@@ -83,10 +83,19 @@ def _complete(rng: Generator, state: Completion, relax: float) -> None:
     draw_rows(rng, state, relax, state.scatter)
 
 
-def _set_covariance(state: Completion, covariance: Floats) -> None:
-    precision, latent = np.linalg.inv(covariance), state.latent
+def set_covariance(latent: Latent, covariance: Floats) -> None:
+    """Let the cells be drawn under any covariance, given a root with a row for each variable."""
+    precision = np.linalg.inv(covariance)
     latent.precision[:] = 1.001 * np.abs(precision).sum(axis=1)
     latent.root[:] = lapack.dpotrf(np.diag(latent.precision) - precision)[0]
+
+
+def draw_covariance_root(rng: Generator, scatter: Floats, rows: float) -> Floats:
+    """Return a root of an inverse Wishart draw whose mean is scatter / rows."""
+    size = len(scatter)
+    bartlett = np.tril(rng.standard_normal((size, size)), -1)
+    bartlett[np.diag_indices(size)] = np.sqrt(rng.chisquare(rows + size + 1 - np.arange(size)))
+    return np.asarray(lapack.dpotrf(scatter, lower=1)[0] @ lapack.dtrtri(bartlett, lower=1)[0].T)
 
 
 def _step(
@@ -104,9 +113,7 @@ def _step(
     scatter += prior_rows * prior * np.outer(units, units) + np.diag(1e-9 * scatter.diagonal())
     rows = problem.residual_df + prior_rows
     excess = max(rows - size - 1, 3.0)
-    bartlett = np.tril(rng.standard_normal((size, size)), -1)
-    bartlett[np.diag_indices(size)] = np.sqrt(rng.chisquare(excess + size + 1 - np.arange(size)))
-    root = lapack.dpotrf(scatter, lower=1)[0] @ lapack.dtrtri(bartlett, lower=1)[0].T
+    root = draw_covariance_root(rng, scatter, excess)
     latent.means[:] += state.cross + root @ rng.standard_normal(state.cross.shape)
 
     # Nothing fixes a binary item's scale. The thresholds of other items stay where their own shares put them.
@@ -117,7 +124,7 @@ def _step(
     )
     latent.means[:] *= scale[:, None]
     covariance = root @ root.T
-    _set_covariance(state, covariance * np.outer(scale, scale))
+    set_covariance(state.latent, covariance * np.outer(scale, scale))
     return _standardized(scatter / rows, levels > 0), _standardized(covariance * excess / rows, levels > 0)
 
 
@@ -148,7 +155,7 @@ def _run_chain(problem: Problem, tick: Tick) -> tuple[Floats, NDArray[np.float32
     factors = min(int(np.sum(np.linalg.eigvalsh(covariance / np.outer(spread, spread)) > 1.0)), size // 3)
     prior_rows = size * (1.0 - shown.mean() ** 2)
     covariance += np.diag(problem.variance * np.maximum(1.0 - shown, 1e-6))
-    _set_covariance(state, covariance)
+    set_covariance(state.latent, covariance)
     cost = 1e-9 * size * (len(problem.rest) * (3.0 + 0.2 * size) + 0.2 * size**2)
     most = int(np.clip(_SECONDS / (_BATCH * cost), _FEWEST, _MOST))
     wanted = int(np.clip(_ERROR_VALUES / len(lower[0]), 24, _MOST_ERRORS))

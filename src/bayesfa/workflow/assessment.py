@@ -1,5 +1,7 @@
 """Fit indices and reliability of a fit."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
@@ -10,7 +12,7 @@ from bayesfa.posterior.reliability import SumScore
 from bayesfa.posterior.structure import Structure, free_structure, sparse_structure
 from bayesfa.samplers.saturated import MOST_VARIABLES
 from bayesfa.workflow.counting.nested import NestedFits, Sample
-from bayesfa.workflow.fit import Fit, factor_names
+from bayesfa.workflow.fit import Fit
 
 SALIENT = 0.3
 """A standardized loading from which a variable counts as measuring a factor."""
@@ -24,13 +26,18 @@ _PAIR_VALUES = 2**20
 
 def fit_indices(fit: Fit, ci_prob: float) -> pd.DataFrame:
     """Return the indices of the model's form, which neither the draws nor their seed bear on."""
+    return indices_of(fit, lambda rows: _structure(fit, rows), ci_prob)
+
+
+def indices_of(fit: Fit, structure_for: Callable[[int], Structure], ci_prob: float) -> pd.DataFrame:
+    """Return the indices of a structure that is fitted, given the rows, to the saturated correlations."""
     sample = fit.saturated
     if sample.correlation is None:
         raise ValueError(TOO_WIDE)
     if sample.caveat or len(sample.correlation) < 2:
         return indices.unavailable(sample.caveat or "Only one variable varies.")
     rows = fit.record.n_samples - len(fit.schema.terms)
-    structure = None if indices.is_singular(sample.eigenvalues) else _structure(fit, rows)
+    structure = None if indices.is_singular(sample.eigenvalues) else structure_for(rows)
     errors = None if sample.errors is None else sample.errors.astype(float)
     return indices.fit_indices(sample.correlation, rows, errors, structure, ci_prob)
 
@@ -69,10 +76,10 @@ def reliability(fit: Fit, ci_prob: float) -> pd.DataFrame:
         omega = np.full(3, np.nan)
         if len(items) > 1:
             white = whiten(features.spaced(int(np.clip(_PAIR_VALUES / len(items) ** 2, 2, 1000))))
-            draws = SumScore(white, steps, items, np.sign(column[items])).omega()
+            draws = SumScore(white, steps, items, np.sign(column[items])).omega(features.n_factors)
             omega = np.r_[draws.mean(), np.quantile(draws, [0.5 - 0.5 * ci_prob, 0.5 + 0.5 * ci_prob])]
         rows.append((*omega, names[items].tolist(), names[items[column[items] < 0]].tolist()))
-    index = pd.Index(factor_names(features.n_factors), name="factor")
+    index = pd.Index(fit.factors, name="factor")
     return pd.DataFrame(rows, index, ["omega", "lower", "upper", "items", "reversed"])
 
 

@@ -8,25 +8,13 @@ import pandas as pd
 
 from bayesfa.arrays import Bools, Floats, Ints
 from bayesfa.model.rows.model import whiten
-from bayesfa.posterior.posterior import flatten, posterior_mean
+from bayesfa.posterior.intervals import describe as describe
+from bayesfa.posterior.posterior import posterior_mean
 from bayesfa.wording import check_probability
 from bayesfa.workflow.assessment import SALIENT as SALIENT
-from bayesfa.workflow.fit import Fit, factor_names
+from bayesfa.workflow.confirmatory.results import describe_factor_means, obstacle
+from bayesfa.workflow.fit import Fit
 from bayesfa.workflow.targeting.run import busy_factors
-
-_BLOCK_VALUES = 2**22
-
-
-def describe(draws: Floats, ci_prob: float, index: Any = None) -> pd.DataFrame:
-    """Return the mean, standard deviation and equal-tailed interval of draws (chain, draw, quantity)."""
-    result = np.empty((draws.shape[2], 4))
-    step = max(_BLOCK_VALUES // (draws.shape[0] * draws.shape[1]), 1)
-    for first in range(0, len(result), step):
-        block = np.array(flatten(draws[:, :, first : first + step]).T, dtype=float, order="C")
-        block.sort(axis=1)
-        lower, upper = np.quantile(block, [(1 - ci_prob) / 2, (1 + ci_prob) / 2], axis=1)
-        result[first : first + step] = np.column_stack([block.mean(axis=1), block.std(axis=1), lower, upper])
-    return pd.DataFrame(result, index, ["mean", "sd", "lower", "upper"])
 
 
 def largest(values: pd.Series, most: int) -> Ints:
@@ -44,7 +32,7 @@ class Estimates:
         self.ci_prob: float = check_probability(ci_prob)
         self.fit: Fit = model.fit_
         self.variables: pd.Index = pd.Index(self.fit.schema.variables, name="variable")
-        self.factors: pd.Index = pd.Index(factor_names(self.fit.posterior.n_factors), name="factor")
+        self.factors: pd.Index = pd.Index(self.fit.factors, name="factor")
 
     @cached_property
     def loadings(self) -> pd.DataFrame:
@@ -97,6 +85,22 @@ class Estimates:
     def reliability(self) -> pd.DataFrame | None:
         """The estimator's `reliability()`."""
         return self.model.reliability(ci_prob=self.ci_prob) if len(self.factors) else None
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame | None:
+        """A confirmatory model's `parameters()`."""
+        return None if self.fit.solution is None else self.model.parameters(self.ci_prob)
+
+    @cached_property
+    def suggestions(self) -> pd.DataFrame | None:
+        """A confirmatory model's `suggestions()`, if its fit can be judged."""
+        return None if self.fit.solution is None or obstacle(self.fit) else self.model.suggestions()
+
+    @cached_property
+    def factor_means(self) -> pd.DataFrame | None:
+        """A row for each later group and factor, if the groups share intercepts."""
+        compares = self.fit.solution is not None and self.fit.solution.spec.table.compares_means
+        return describe_factor_means(self.fit, self.ci_prob) if compares else None
 
     @cached_property
     def coefficients(self) -> pd.DataFrame | None:
@@ -177,6 +181,8 @@ class Estimates:
     @cached_property
     def shown_factors(self) -> Ints:
         """The positions of all the factors, less the idle ones that a regression keeps for prediction."""
+        if self.fit.solution is not None:  # or those that only other factors measure
+            return np.flatnonzero(self.means.any(axis=0))
         return busy_factors(self.fit.posterior) if self.is_regression else np.arange(len(self.factors))
 
     @cached_property

@@ -1,6 +1,6 @@
 """Everything that a fitted estimator knows. It holds no data rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -11,6 +11,7 @@ from bayesfa.data.schema import Schema
 from bayesfa.model.parameters import Parameters
 from bayesfa.model.rows import score_weights
 from bayesfa.model.rows.model import whiten
+from bayesfa.posterior.confirmatory.solution import Solution
 from bayesfa.posterior.diagnostics import Diagnostics
 from bayesfa.posterior.equation import Equation, implied_equation
 from bayesfa.posterior.posterior import Posterior
@@ -40,7 +41,8 @@ def cut_names(schema: Schema) -> list[str]:
 class Fit:
     """A fit's results.
 
-    `count_probabilities` runs from zero factors up, if their number was inferred. The last two are a regression's.
+    `count_probabilities` runs from zero factors up, if their number was inferred. The next two are a regression's,
+    and `solution` is a confirmatory model's. With groups, `posterior` and `saturated` are the first group's.
     """
 
     schema: Schema
@@ -52,6 +54,36 @@ class Fit:
     count_probabilities: Floats | None = None
     tuning: Tuning | None = None
     interquartile_ranges: Floats | None = None
+    solution: Solution | None = None
+
+    @property
+    def factors(self) -> list[str]:
+        """The factors' names."""
+        return (
+            factor_names(self.posterior.n_factors)
+            if self.solution is None
+            else self.solution.spec.table.factors
+        )
+
+    @cached_property
+    def groups(self) -> list["Fit"]:
+        """A fit for each group of rows by itself."""
+        if self.solution is None or not self.posterior.others:
+            return [self]
+        solution, posteriors = self.solution, [replace(self.posterior, others=()), *self.posterior.others]
+        return [
+            replace(
+                self,
+                posterior=posterior,
+                saturated=solution.saturated(group),
+                record=replace(
+                    self.record,
+                    n_samples=int(solution.counts[group]),
+                    design_mean=solution.design_moments(group)[0].tolist(),
+                ),
+            )
+            for group, posterior in enumerate(posteriors)
+        ]
 
     @cached_property
     def features(self) -> Posterior:

@@ -61,16 +61,11 @@ def signature(reduced: Reduced) -> list[float]:
 
 def make_record(data: Data, problem: Problem, request: Request, spec: ModelSpec) -> Record:
     """Describe the data, and the specification that was fitted to them."""
-    schema, (reduced,), shown = data.schema, data.groups, request.presentation
-    names, rest = np.array([*schema.variables, schema.outcome][: len(schema.levels)]), reduced.rest
-    rows, terms = reduced.count + len(rest), len(schema.terms)
-    design_sum = reduced.root[:, 0] @ reduced.root[:, :terms] + rest.design.sum(axis=0)
-
-    def counts(cells: Bools) -> dict[str, int]:
-        return {str(name): int(count) for name, count in zip(names, cells.sum(axis=0), strict=True) if count}
-
-    return Record(
-        n_samples=rows,
+    shown = request.presentation
+    return describe_data(
+        data,
+        data.groups[0],
+        problem,
         seed=request.seed,
         method=request.method.name,
         prior=repr(spec.loading_prior),
@@ -80,6 +75,22 @@ def make_record(data: Data, problem: Problem, request: Request, spec: ModelSpec)
         standardized=shown.standardized,
         rotation=shown.rotation,
         identification=shown.identification,
+    )
+
+
+def describe_data(data: Data, reduced: Reduced, problem: Problem, **model: Any) -> Record:
+    """Return the record of all the groups' rows together, given the fields that are about the `model`."""
+    schema = data.schema
+    names, rest = np.array([*schema.variables, schema.outcome][: len(schema.levels)]), reduced.rest
+    rows, terms = reduced.count + len(rest), len(schema.terms)
+    design_sum = reduced.root[:, 0] @ reduced.root[:, :terms] + rest.design.sum(axis=0)
+
+    def counts(cells: Bools) -> dict[str, int]:
+        return {str(name): int(count) for name, count in zip(names, cells.sum(axis=0), strict=True) if count}
+
+    return Record(
+        **model,
+        n_samples=rows,
         source=data.source,
         has_mean=data.has_mean or not schema.center,
         signature=signature(reduced),

@@ -1,17 +1,34 @@
 """Sampling until the checks pass, or until that is hopeless."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
+from bayesfa.arrays import Bools, Ints
 from bayesfa.posterior.diagnostics import Diagnostics, Watched, diagnose
-from bayesfa.samplers.draws import Draws
-from bayesfa.samplers.method import Sampler
+from bayesfa.samplers.draws import Run
+
+
+class _Draws(Protocol):
+    @property
+    def component(self) -> Ints | None: ...
+
 
 Result = TypeVar("Result")
+Drawn = TypeVar("Drawn", bound=_Draws, covariant=True)
+
+
+class Extensible(Protocol[Drawn]):
+    """What a `Sampler` does, whatever its draws are of."""
+
+    run: Run
+
+    def draw(self) -> Drawn: ...
+
+    def extend(self, shortfall: float, apart: Bools | None) -> bool: ...
 
 
 def converge(
-    sampler: Sampler, present: Callable[[Draws], tuple[Result, list[Watched]]], n_threads: int
+    sampler: Extensible[Drawn], present: Callable[[Drawn], tuple[Result, list[Watched]]], n_threads: int
 ) -> tuple[Result, Diagnostics]:
     """Draw and check, for longer each time. `present` gives what is to be reported, and what of it to check."""
     while True:

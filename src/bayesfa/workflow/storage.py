@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from bayesfa.atomic import DeferringFile, atomic
 from bayesfa.data.schema import Schema
+from bayesfa.posterior.confirmatory.solution import Solution
 from bayesfa.posterior.diagnostics import Diagnostics
 from bayesfa.posterior.posterior import Posterior
 from bayesfa.samplers.draws import Run
@@ -32,12 +33,13 @@ FORMAT = 2
 Result = TypeVar("Result")
 
 # The records of a `Fit`. Their arrays are saved as "run.elbo" and so on, and the rest in the description.
-_RECORDS = {
+_RECORDS: dict[str, Callable[..., Any]] = {
     "record": Record,
     "diagnostics": Diagnostics,
     "run": Run,
     "saturated": Saturated,
     "tuning": Tuning,
+    "solution": Solution.restore,
 }
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _LIBRARIES = ("bayesfa", "numpy", "scipy", "numba", "pandas", "sklearn", "nutpie", "h5netcdf")
@@ -80,7 +82,8 @@ def write_fit(fit: Fit, description: dict[str, Any], path: str | PathLike[str]) 
         _write_tree(file, fit)
         state, arrays = file.create_group("state"), file.create_group("arrays")
         for name, axes in _AXES.items():
-            if (draws := getattr(fit.posterior, name)) is not None:
+            # A confirmatory model's posterior follows from its solution.
+            if (draws := getattr(fit.posterior, name)) is not None and fit.solution is None:
                 draws = draws[:, :, len(fit.schema.variables) :] if name in _SHARED else draws
                 _write(state, name, ("chain", "draw", *axes), draws)
         for name, values in loose.items():
@@ -154,20 +157,11 @@ def _read(file: Any, version: int) -> tuple[Fit, dict[str, Any]]:
     if zlib.crc32(text) != file.attrs["description_crc32"].item():
         raise ValueError("its description fails the checksum")
     description = json.loads(text)
-    stored = {name: _read_draws(file, name) for name in _AXES if name in file["state"]}
-    statistics = file.get("sample_stats", {})
-    stored |= {
-        name: statistics[name][()].astype(kind)
-        for name, kind in (("lp", float), ("diverging", bool))
-        if name in statistics
-    }
-    schema, posterior = Schema.from_dict(description["schema"]), Posterior(**stored)
-    shape = (*posterior.loadings.shape[:2], len(schema.levels))
-    if posterior.loadings.shape[:3] != shape or posterior.scale.shape != shape:
-        raise ValueError("its draws do not match its variables")
+    schema = Schema.from_dict(description["schema"])
+    posterior = None if "solution" in description else _read_posterior(file, schema)
     # netCDF keeps each axis as a dataset too.
     arrays = {name: values[()] for name, values in file["arrays"].items() if not values.is_scale}
-    if version == 1:
+    if version == 1 and posterior is not None:
         from_format_1(description, arrays, posterior)
     description["diagnostics"]["listed"] = list(map(tuple, description["diagnostics"]["listed"]))
     fields: dict[str, Any] = {name: values for name, values in arrays.items() if "." not in name}
@@ -179,7 +173,22 @@ def _read(file: Any, version: int) -> tuple[Fit, dict[str, Any]]:
                 if name.startswith(f"{part}.")
             }
             fields[part] = kind(**description[part], **own)
-    return Fit(schema, posterior, **fields), description
+    return Fit(schema, posterior or fields["solution"].posterior, **fields), description
+
+
+def _read_posterior(file: Any, schema: Schema) -> Posterior:
+    stored = {name: _read_draws(file, name) for name in _AXES if name in file["state"]}
+    statistics = file.get("sample_stats", {})
+    stored |= {
+        name: statistics[name][()].astype(kind)
+        for name, kind in (("lp", float), ("diverging", bool))
+        if name in statistics
+    }
+    posterior = Posterior(**stored)
+    shape = (*posterior.loadings.shape[:2], len(schema.levels))
+    if posterior.loadings.shape[:3] != shape or posterior.scale.shape != shape:
+        raise ValueError("its draws do not match its variables")
+    return posterior
 
 
 def _read_draws(file: Any, name: str) -> Any:

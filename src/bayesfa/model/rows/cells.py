@@ -12,9 +12,10 @@ from bayesfa.data.table import Table
 from bayesfa.kernels.threads import split
 from bayesfa.model.parameters import Parameters
 from bayesfa.model.rows.conditional import visit
-from bayesfa.model.rows.model import Conditional, run, streams, whiten
+from bayesfa.model.rows.model import Conditional, by_group, run, streams, whiten
 
 
+@by_group(axis=0)
 def cell_means(parameters: Parameters, table: Table, logged: Bools, n_threads: int = 1) -> Floats:
     """Return the table's values with each missing cell replaced by its posterior mean.
 
@@ -48,6 +49,7 @@ def cell_means(parameters: Parameters, table: Table, logged: Bools, n_threads: i
     return filled
 
 
+@by_group(axis=1)
 def cell_draws(parameters: Parameters, table: Table, rng: Generator, n_threads: int = 1) -> Floats:
     """Return one completed table for each draw, of shape (draws, rows, variables).
 

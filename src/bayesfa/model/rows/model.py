@@ -2,15 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from bayesfa.arrays import Bools, Floats, Ints
+from bayesfa.data.table import Table
 from bayesfa.kernels.threads import Item, map_threads, single_blas
 from bayesfa.model.parameters import Parameters
 
+Function = TypeVar("Function", bound=Callable[..., Any])
+
 # A Cholesky pivot whose square is below this share of its diagonal entry is rounding error.
 SINGULAR = 1e-13
+_OWN_NOISE = 0.95  # of the most that correlated noise can leave independent
 
 
 @dataclass(frozen=True)
@@ -59,32 +65,70 @@ def streams(rng: np.random.Generator) -> Callable[[int], np.random.Generator]:
     return lambda first: np.random.default_rng([*entropy, int(first)])
 
 
+def by_group(axis: int) -> Callable[[Function], Function]:
+    """Make a function of parameters and a table, whose result has the rows on this axis, go group by group."""
+
+    def decorate(function: Function) -> Function:
+        @wraps(function)
+        def grouped(parameters: Parameters, table: Table, *rest: Any, **options: Any) -> Any:
+            if not parameters.others or table.groups is None:
+                return function(parameters, table, *rest, **options)
+            groups = replace(parameters, others=()), *parameters.others
+            rows = {group: np.flatnonzero(table.groups == group) for group in np.unique(table.groups)}
+            parts = [
+                function(groups[group], table.take(own), *rest, **options) for group, own in rows.items()
+            ]
+            return np.concatenate(parts, axis).take(np.argsort(np.concatenate(list(rows.values()))), axis)
+
+        return cast(Function, grouped)
+
+    return decorate
+
+
 def whiten(parameters: Parameters) -> Parameters:
-    """Move the factors' correlations into the loadings."""
-    if parameters.correlations is None:
-        return parameters
-    loadings = parameters.loadings @ np.linalg.cholesky(parameters.correlations)
-    return replace(parameters, loadings=loadings, correlations=None)
+    """Move the factors' correlations into the loadings. Correlated noise becomes further factors, after the others."""
+    loadings, noise = parameters.loadings, parameters.noise
+    if parameters.correlations is not None:
+        loadings = loadings @ np.linalg.cholesky(parameters.correlations)
+    if parameters.pairs is not None:
+        linked, (first, second) = (
+            np.unique(parameters.pairs),
+            np.searchsorted(np.unique(parameters.pairs), parameters.pairs),
+        )
+        spread, identity = np.sqrt(noise[:, linked]), np.eye(len(linked))
+        correlations = np.tile(identity, (len(noise), 1, 1))
+        correlations[:, first, second] = correlations[:, second, first] = parameters.pair_covariances / (
+            spread[:, first] * spread[:, second]
+        )
+        own = _OWN_NOISE * np.linalg.eigvalsh(correlations)[:, :1]
+        further, noise = np.zeros((*noise.shape, len(linked))), noise.copy()
+        further[:, linked] = spread[:, :, None] * np.linalg.cholesky(
+            correlations - own[:, :, None] * identity
+        )
+        noise[:, linked] *= own
+        loadings = np.concatenate([loadings, further], axis=2)
+    return Parameters(loadings, noise, parameters.coefficients, None, parameters.thresholds)
 
 
 def colouring(parameters: Parameters) -> Floats:
     """Return the matrices that turn independent factors, as row vectors, into the model's own scores."""
     draws, _, factors = parameters.loadings.shape
+    further = 0 if parameters.pairs is None else len(np.unique(parameters.pairs))
     if parameters.correlations is None:
-        return np.broadcast_to(np.eye(factors), (draws, factors, factors))
-    return np.asarray(np.linalg.cholesky(parameters.correlations).mT, dtype=np.float64)
+        return np.broadcast_to(np.eye(factors + further, factors), (draws, factors + further, factors))
+    return np.asarray(
+        np.eye(factors + further, factors) @ np.linalg.cholesky(parameters.correlations).mT, np.float64
+    )
 
 
 def take_draws(parameters: Parameters, draws: slice | Ints) -> Parameters:
     """Return some of the draws."""
-    correlations = None if parameters.correlations is None else parameters.correlations[draws]
-    return Parameters(
-        parameters.loadings[draws],
-        parameters.noise[draws],
-        parameters.coefficients[draws],
-        correlations,
-        parameters.thresholds[draws],
-    )
+    taken: dict[str, Any] = {
+        name: own[draws]
+        for name, own in vars(parameters).items()
+        if isinstance(own, np.ndarray) and name != "pairs"
+    }
+    return replace(parameters, **taken)
 
 
 def without_outcome(parameters: Parameters) -> Parameters:

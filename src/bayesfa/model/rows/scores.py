@@ -9,9 +9,10 @@ from bayesfa.kernels.threads import split
 from bayesfa.model.parameters import Parameters
 from bayesfa.model.rows.complete import score_weights
 from bayesfa.model.rows.conditional import is_complete, visit
-from bayesfa.model.rows.model import Conditional, colouring, fitted_variables, run, streams, whiten
+from bayesfa.model.rows.model import Conditional, by_group, colouring, fitted_variables, run, streams, whiten
 
 
+@by_group(axis=0)
 def score_means(parameters: Parameters, table: Table, n_threads: int = 1) -> Floats:
     """Return the posterior mean scores, of shape (rows, factors). A wholly missing row gets zeros."""
     _, variables, factors = parameters.loadings.shape
@@ -36,9 +37,14 @@ def score_means(parameters: Parameters, table: Table, n_threads: int = 1) -> Flo
             means[positions[block]] = centred @ average - part.design @ shift
 
         run(work, split(len(positions), variables, least=32), n_threads)
-    return means
+    return (
+        means
+        if parameters.score_placing is None
+        else _place(means, parameters.score_placing.mean(axis=0), table)
+    )
 
 
+@by_group(axis=1)
 def score_draws(
     parameters: Parameters, table: Table, rng: Generator, kind: str = "posterior", n_threads: int = 1
 ) -> Floats:
@@ -50,6 +56,8 @@ def score_draws(
     """
     if kind not in ("posterior", "bartlett"):
         raise ValueError(f"kind must be 'posterior' or 'bartlett', not {kind!r}.")
+    if kind == "bartlett" and parameters.pairs is not None:
+        raise ValueError("Bartlett's scores are not available for a model with residual covariances.")
     draws, _, factors = parameters.loadings.shape
     scores = np.empty((draws, len(table), factors))
     colour, stream = colouring(parameters), streams(rng)
@@ -58,4 +66,8 @@ def score_draws(
         scores[:, rows] = conditional.sample(stream(rows[0])) @ colour
 
     visit(whiten(parameters), table, use, n_threads, prior=kind == "posterior", covariance=True)
-    return scores
+    return scores if parameters.score_placing is None else _place(scores, parameters.score_placing, table)
+
+
+def _place(scores: Floats, placing: Floats, table: Table) -> Floats:
+    return np.asarray(scores * placing[..., :1, :] + table.design @ placing[..., 1:, :])

@@ -6,12 +6,15 @@ values themselves change when their tile is next opened.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
+from bayesfa.arrays import Floats
 from bayesfa.kernels.gaussian import quantile
-from bayesfa.kernels.jit import implements, inlined, kernel
+from bayesfa.kernels.jit import entry, implements, inlined, kernel
 from bayesfa.kernels.lanes import LANES, load_whole, store_whole
 from bayesfa.kernels.linalg import fill, row_dot
 from bayesfa.kernels.singles import WIDTH, absolute, read, repeat, total, uniforms, where, write
@@ -99,8 +102,11 @@ def _carry(latent: Latent, j: int, level: int, shift: float, slope: float) -> No
 
 
 @kernel
-def _draw_cuts(rng: Generator, latent: Latent, j: int) -> None:
-    """Draw a variable's thresholds from the lowest up, each with the values of the two levels that it divides."""
+def _draw_cuts(rng: Generator, latent: Latent, j: int, weights: Floats) -> None:
+    """Draw a variable's thresholds from the lowest up, each with the values of the two levels that it divides.
+
+    `weights` are the levels' counts, unless the moments are weighted sums.
+    """
     moments, counts, cuts, first = (
         latent.moments,
         latent.tiles.counts,
@@ -118,7 +124,7 @@ def _draw_cuts(rng: Generator, latent: Latent, j: int) -> None:
         )
         residual = moments[j, low, _PRODUCT] + moments[j, high, _RESIDUAL] - moments[j, high, _PRODUCT]
         moved = change * (moments[j, low, _PLACE] - moments[j, low, _SQUARE])
-        squares = moments[j, low, _SQUARE] + counts[j, high] - 2.0 * moments[j, high, _PLACE]
+        squares = moments[j, low, _SQUARE] + weights[j, high] - 2.0 * moments[j, high, _PLACE]
         curvature = precision * (squares + moments[j, high, _SQUARE]) + 1.0 / THRESHOLD_VARIANCE
         slope = -math.sqrt(precision) * residual - precision * moved - cut / THRESHOLD_VARIANCE
         target = _Cut(slope, curvature, counts[j, low], below, counts[j, high], above)
@@ -167,8 +173,34 @@ def draw_thresholds(rng: Generator, latent: Latent) -> None:
     for j in range(len(latent.precision)):
         if tiles.first_cut[j + 1] > tiles.first_cut[j]:
             if needed:
-                _draw_cuts(rng, latent, j)
+                _draw_cuts(rng, latent, j, tiles.counts)
             _draw_location(rng, latent, j)
+
+
+@entry
+def _measure_group(latent: Latent) -> None:
+    _measure_levels(latent)
+
+
+@entry
+def _draw_pooled_cuts(rng: Generator, pooled: Latent, weights: Floats) -> None:
+    for j in range(len(pooled.precision)):
+        _draw_cuts(rng, pooled, j, weights)
+
+
+def draw_shared_thresholds(rng: Generator, latents: Sequence[Latent]) -> None:
+    """Draw thresholds that some groups share. Their moments add up, once they are in the values' own units."""
+    first, powers = latents[0], np.array([1.0, 1.0, 0.5, 0.5])
+    moments, weights, counts = np.zeros_like(first.moments), *np.zeros((2, *first.tiles.counts.shape))
+    for latent in latents:
+        _measure_group(latent)
+        moments += latent.moments * latent.precision[:, None, None] ** powers
+        weights += latent.tiles.counts * latent.precision[:, None]
+        counts += latent.tiles.counts
+    tiles, ones = first.tiles._replace(counts=counts), np.ones_like(first.precision)
+    _draw_pooled_cuts(rng, first._replace(tiles=tiles, moments=moments, precision=ones), weights)
+    for latent in latents[1:]:
+        latent.thresholds[:], latent.shift[:], latent.slope[:] = first.thresholds, first.shift, first.slope
 
 
 @inlined

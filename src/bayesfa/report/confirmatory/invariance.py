@@ -1,0 +1,191 @@
+"""What a test of measurement invariance found, in a terminal and as a page."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from rich.console import Console, ConsoleOptions, RenderResult
+
+from bayesfa import __version__
+from bayesfa.atomic import atomic
+from bayesfa.report import sentences, trust
+from bayesfa.report.citations import references
+from bayesfa.report.confirmatory.tables import factor_means
+from bayesfa.report.grids import Cell, Grid, interval
+from bayesfa.report.methods import methods
+from bayesfa.report.summary import as_text, lay_out
+from bayesfa.report.templating import render
+from bayesfa.report.trust import Check
+from bayesfa.wording import chance, counted, fixed, joined, plain
+from bayesfa.workflow.confirmatory.invariance import SUPPORTED, WORSE
+from bayesfa.workflow.estimates import Estimates
+
+_MOST_VIOLATIONS = 60
+_HEADLINES = {
+    "strict": "The items measure the same things, equally precisely, in all groups (strict invariance).",
+    "scalar": "The items measure the same things in all groups, but not equally precisely (scalar invariance).",
+    "metric": "The factors have the same units in all groups, but not the same zero (metric invariance only).",
+    "configural": "The items are related to the factors differently in different groups (no metric invariance).",
+}
+_METHOD = (
+    "We compared configural, metric, scalar and strict models by Pareto-smoothed leave-one-out cross-validation "
+    "(Vehtari et al., 2017). A level was taken to hold if the level before did, its score was not more than "
+    f"{WORSE:g} standard errors below that level's, and none of the parameters that it makes equal differed between "
+    f"groups with a probability of {SUPPORTED} or more in the model described next."
+)
+
+
+@dataclass(frozen=True)
+class InvarianceSummary:
+    """The words and tables for the result of `invariance`."""
+
+    result: Any
+
+    @property
+    def _estimates(self) -> Estimates:
+        return Estimates(self.result.fits["configural"])
+
+    @property
+    def title(self) -> str:
+        return f"Measurement invariance by {plain(self.result.fits['sparse'].fit_.schema.grouping.name)}"
+
+    @property
+    def extent(self) -> str:
+        return sentences.extent(self._estimates)
+
+    @property
+    def conclusions(self) -> list[str]:
+        """The highest level that holds, and then which comparisons that permits."""
+        holds, violations = self.result.table["holds"], self.result.violations
+        found = [_HEADLINES[holds[holds].index[-1]]]
+        for kind, own in violations.groupby("parameter"):
+            names = [name for name in self._estimates.variables if name in set(own["variable"])]
+            found.append(
+                f"The {kind}{'s' * (len(names) > 1)} of {joined(names)} differ{'s' * (len(names) == 1)}."
+            )
+        if holds["metric"]:
+            found.append("Factor variances, and relations between factors, can be compared across groups.")
+        if holds["scalar"]:
+            found.append("Factor means can be compared, and so can the means of sum scores.")
+            found += ["Sum scores' variances can't be, as the residual variances differ."] * (
+                not holds["strict"]
+            )
+        elif len(violations):
+            found.append(
+                "Sum scores mix such differences with real ones, so don't compare them. The factor means given here "
+                "allow for them, provided that most of each factor's items are invariant."
+            )
+        else:
+            found.append(
+                "No single item stands out, so the factor means given here allow for nothing. Treat them with care."
+            )
+        return found
+
+    @property
+    def checks(self) -> list[Check]:
+        """Whether every model converged, and whether the one with no constraints fits."""
+        failed = [name for name, model in self.result.fits.items() if not model.diagnostics_.converged]
+        text = (
+            f"No convergence in {counted(len(failed), 'model')}: {joined(failed)}."
+            if failed
+            else "Every model converged."
+        )
+        fit = trust.agreement(self._estimates)
+        return [
+            Check("Convergence", "fail" if failed else "pass", text),
+            Check("Configural fit", fit.status, fit.text),
+        ]
+
+    @property
+    def grids(self) -> list[Grid]:
+        found = self._levels(), self._violations(), factor_means(self.result.factor_means, "95%")
+        return [grid for grid in found if grid is not None and grid.rows]
+
+    def _levels(self) -> Grid:
+        digits = {"elpd_diff": 1, "se": 1, "chi-square": 1, "df": 0, "CFI": 3, "RMSEA": 3}
+        shown = self.result.table[list(digits)].dropna(axis=1, how="all")
+        rows = [
+            [
+                Cell(level),
+                *(Cell("" if np.isnan(value) else fixed(value, digits[name])) for name, value in row.items()),
+                Cell("yes" if holds else "no") if level != "configural" else Cell(""),
+            ]
+            for (level, row), holds in zip(shown.iterrows(), self.result.table["holds"], strict=True)
+        ]
+        note = "elpd_diff is the gain in leave-one-out log density over the row above, and se its standard error."
+        return Grid("Levels", ["level", *shown.columns, "holds"], rows, note)
+
+    def _violations(self) -> Grid:
+        table, labels = self.result.violations, self.result.fits["sparse"].fit_.schema.grouping.labels
+        rows = [
+            [
+                Cell(text)
+                for text in (
+                    plain(row.variable),
+                    row.parameter,
+                    plain(row.group),
+                    fixed(row.difference),
+                    interval(row),
+                    chance(row.probability),
+                )
+            ]
+            for row in table.head(_MOST_VIOLATIONS).itertuples()
+        ]
+        reference = plain(labels[0]) if len(labels) == 2 else "the common value"
+        note = f"Standardized differences from {reference}. P: the probability that one is real."
+        note += f" The first {len(rows)} of {len(table):,} are shown." * (len(rows) < len(table))
+        return Grid(
+            "Violations", ["item", "parameter", "group", "mean", "95% interval", "P"], rows, note, (0, 1, 2)
+        )
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        checks = self.checks
+        lists = {
+            "Conclusions": self.conclusions,
+            "Checks": [f"{check.topic}: {check.text}" for check in checks],
+        }
+        return lay_out(self.title, self.extent, self.grids, lists, ["Checks"] * (checks[0].status == "fail"))
+
+    def __str__(self) -> str:
+        return as_text(self)
+
+
+def write_invariance(result: Any, path: str | PathLike[str], notes: Iterable[str] = ()) -> None:
+    """Write the report. `notes` are sentences on what was done to the data before the fits."""
+    from bayesfa import plots
+    from bayesfa.report.page import Section
+    from bayesfa.report.pictures import draw
+
+    summary, sparse = InvarianceSummary(result), result.fits["sparse"]
+    checks, conclusions = summary.checks, summary.conclusions
+    means = (
+        "that model"
+        if result.fits["partial"] is sparse
+        else "the scalar model, with any such differences freed"
+    )
+    paragraphs = [_METHOD, *methods(Estimates(sparse), []), f"Factor means are from {means}."]
+    sections = {grid.title: Section(grid.title, [grid], []) for grid in summary.grids}
+    caption = "The best supported differences come first. Those in colour count as violations."
+    picture = Section(
+        "Differences", [], [draw(plots.differences, "Differences between groups", caption, result)]
+    )
+    page = render(
+        "report.html",
+        title=summary.title,
+        extent=summary.extent,
+        headline=conclusions[0],
+        factors=[],
+        findings=conclusions[1:],
+        verdict=trust.verdict(checks),
+        checks=checks,
+        remarks=[],
+        sections=[sections.pop("Levels"), picture, *sections.values()],
+        steps=[*map(plain, notes), *sentences.data_steps(sparse.fit_, most=60)],
+        methods=paragraphs,
+        references=references(" ".join(paragraphs)),
+        version=__version__,
+    )
+    with atomic(path) as temporary:
+        temporary.write_text(page, "utf-8")

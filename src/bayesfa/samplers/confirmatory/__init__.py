@@ -1,0 +1,1 @@
+"""Hamiltonian Monte Carlo for confirmatory models, on the likelihood with the scores integrated out."""

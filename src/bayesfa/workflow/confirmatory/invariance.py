@@ -1,0 +1,94 @@
+"""Comparing the levels of measurement invariance, and finding the items that break it."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from bayesfa.arrays import Floats
+from bayesfa.model.confirmatory.table import FIXED, PATH
+from bayesfa.model.confirmatory.tokens import quote
+from bayesfa.posterior.intervals import describe
+from bayesfa.posterior.posterior import posterior_mean
+from bayesfa.workflow.fit import Fit
+
+LEVELS = {
+    "configural": (),
+    "metric": ("loadings",),
+    "scalar": ("loadings", "intercepts"),
+    "strict": ("loadings", "intercepts", "residuals"),
+}
+SUPPORTED = 0.75
+"""The probability of the slab from which a difference counts as a violation: odds of three to one."""
+WORSE = 2.0
+"""By how many standard errors a level's leave-one-out score must fall below the last level's to fail."""
+
+_BROKEN_BY = {"metric": "loading", "scalar": "intercept"}
+
+
+def differences(fit: Fit, ci_prob: float) -> pd.DataFrame:
+    """Return every standardized difference of a fit with a sparse tolerance, the best supported first.
+
+    With two groups it is the second's value less the first's, and otherwise a group's less the common value.
+    """
+    solution, grouping = fit.solution, fit.schema.grouping
+    assert solution is not None
+    assert grouping is not None
+    table, entries = solution.spec.table, np.flatnonzero(solution.coordinates.common != FIXED)
+    names, loading = [table.names[entry % len(table.names)] for entry in entries], table.kind[entries] == PATH
+    frame = pd.DataFrame(
+        {
+            "variable": [name[2 * own] for name, own in zip(names, loading, strict=True)],
+            "parameter": np.where(loading, "loading", "intercept"),
+            "factor": [name[0] if own else "" for name, own in zip(names, loading, strict=True)],
+            "group": np.array(grouping.labels, object)[table.group[entries]],
+        }
+    )
+    frame = frame.join(describe(solution.differences, ci_prob).rename(columns={"mean": "difference"}))
+    frame["probability"] = posterior_mean(solution.inclusion)[solution.inclusion.shape[2] - len(entries) :]
+    order = np.lexsort((-frame["difference"].abs(), -frame["probability"].round(2)))
+    return frame.take(order).reset_index(drop=True)
+
+
+def partial_model(fit: Fit, violations: pd.DataFrame) -> str:
+    """Return the model's text, with lines that free each violation in its group alone."""
+    solution, grouping = fit.solution, fit.schema.grouping
+    assert solution is not None
+    assert grouping is not None
+    table, lines = solution.spec.stated, [solution.spec.text]
+    for (variable, factor), own in violations.groupby(["variable", "factor"], sort=False):
+        name = (factor, "=~", variable) if factor else (variable, "~1", "")
+        value = table.value[table.names.index(name)]
+        shared = f"common.{len(lines)}" if np.isnan(value) else repr(float(value))
+        modifier = (
+            f"c({', '.join('NA' if label in set(own['group']) else shared for label in grouping.labels)})"
+        )
+        lines.append(
+            f"{quote(factor)} =~ {modifier}*{quote(variable)}"
+            if factor
+            else f"{quote(variable)} ~ {modifier}*1"
+        )
+    return "\n".join(lines)
+
+
+def compare_levels(
+    pointwise: Mapping[str, Floats], indices: Mapping[str, pd.Series], violations: pd.DataFrame
+) -> pd.DataFrame:
+    """Return a row for each level, from its rows' leave-one-out log densities and its fit indices.
+
+    `elpd_diff` and its `se` are against the level before. A level holds if that one does, it is not clearly worse,
+    and none of the parameters that it makes equal is a violation.
+    """
+    rows, holds, before = {}, True, pointwise["configural"]
+    for level in LEVELS:
+        change = pointwise[level] - before
+        gain, se = change.sum(), np.sqrt(len(change) * change.var())
+        holds = holds and gain >= -WORSE * se and not (violations["parameter"] == _BROKEN_BY.get(level)).any()
+        own = indices[level].reindex(["chi-square", "df", "CFI", "RMSEA", "SRMR", "PPP"])
+        rows[level], before = (
+            {"elpd": pointwise[level].sum(), "elpd_diff": gain, "se": se, **own, "holds": holds},
+            pointwise[level],
+        )
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("level")
+    table.loc["configural", ["elpd_diff", "se"]] = np.nan
+    return table

@@ -1,0 +1,120 @@
+"""Groups and measurement invariance. The reference values are lavaan 0.6.14's, on the same rows."""
+
+import dask.dataframe
+import numpy as np
+import pandas as pd
+import pytest
+from confirmatory_models import THREE, confirm, pupils, simple_structure, simulate
+
+import bayesfa as bf
+
+SCALAR = {"groups": "school", "equal": ["loadings", "intercepts"]}
+LOADINGS, CORRELATIONS, ONE = simple_structure(1, 6)
+
+pytestmark = pytest.mark.filterwarnings("ignore:Estimated shape parameter")
+
+
+@pytest.fixture(scope="module")
+def schools():
+    return bf.invariance(THREE, pupils(), "school", random_state=0, n_jobs=1)
+
+
+def shifted(means, rows=400):
+    """Return groups with these factor means, in the last of which x2 is half a standard deviation higher."""
+    parts = [simulate(LOADINGS, CORRELATIONS, rows, seed) + 0.7 * mean for seed, mean in enumerate(means)]
+    parts[-1]["x2"] += 0.5
+    return pd.concat(parts, keys=range(len(means)), names=["school"]).reset_index(0).reset_index(drop=True)
+
+
+def test_the_textbook_example(schools):
+    table = schools.table
+    np.testing.assert_allclose(table["chi-square"], [115.937, 124.121, 164.042, 181.429], atol=2e-3)
+    np.testing.assert_allclose(table["CFI"], [0.923, 0.921, 0.882, 0.873], atol=6e-4)
+    np.testing.assert_allclose(table["RMSEA"], [0.097, 0.093, 0.107, 0.104], atol=6e-4)
+    assert table["df"].tolist() == [48, 54, 60, 69]
+    assert table["holds"].tolist() == [True, True, False, False]
+    assert set(schools.violations["variable"] + " " + schools.violations["parameter"]) == {
+        "x3 intercept",
+        "x7 intercept",
+    }
+    np.testing.assert_allclose(schools.factor_means["mean"], [-0.051, -0.576, 0.071], atol=0.04)
+    np.testing.assert_allclose(schools.factor_means["sd"], [0.129, 0.117, 0.089], rtol=0.15)
+
+
+def test_free_gives_the_partial_model_and_rows_get_their_groups_scores(tmp_path):
+    data = pupils().sample(frac=1.0, random_state=0)
+    confirm(THREE, free=["x3~1", "x7~1"], **SCALAR).fit(data).save(tmp_path / "fit.nc")
+    fit = bf.load(tmp_path / "fit.nc")
+    assert fit.fit_indices().loc["chi-square", "estimate"] == pytest.approx(129.494, abs=2e-3)
+    assert fit.loadings_.index[-1] == ("Pasteur", "x9")
+    unit = fit.parameters().query("lhs == rhs and group == 'Grant-White'").set_index("lhs")["mean"] ** 0.5
+    scores = pd.DataFrame(fit.transform(data), data["school"], fit.loadings_.columns)
+    np.testing.assert_allclose(
+        scores.groupby("school").mean(), fit.factor_means_ / unit[scores.columns], atol=0.03
+    )
+    np.testing.assert_allclose(fit.score_samples(data)[:5], fit.score_samples(data[:5]))
+    assert set(fit.sample(50)["school"]) == {"Grant-White", "Pasteur"}
+    assert fit.summary().loadings.index.names == ["group", "variable", "factor"]
+    with pytest.raises(ValueError, match=r"'Lincoln'.*a group that the fit never saw"):
+        fit.transform(data.assign(school="Lincoln"))
+
+
+def test_streamed_groups_reduce_to_the_same_moments():
+    data = pupils()  # whose first chunks have only the second group
+    expected = confirm(THREE, draws=20, **SCALAR).fit(data).fit_.solution.products
+    for fit in (
+        confirm(THREE, draws=20, **SCALAR).fit_chunks(
+            data[first : first + 70] for first in range(0, 301, 70)
+        ),
+        confirm(THREE, draws=20, **SCALAR).fit(dask.dataframe.from_pandas(data, 4)),
+    ):
+        np.testing.assert_allclose(fit.fit_.solution.products, expected, atol=1e-8)
+
+
+def test_a_tolerance_lies_between_equal_and_free():
+    def gap(tolerance):
+        table = confirm(THREE, tolerance=tolerance, draws=300, **SCALAR).fit(pupils()).parameters()
+        return np.diff(table.query("lhs == 'x3' and op == '~1'")["mean"])[0]
+
+    assert gap(None) == 0.0 < gap(0.03) < 0.1 < gap(0.2)
+
+
+def test_one_group_of_several_is_named_for_its_shift():
+    result = bf.invariance(ONE, shifted([0.0, 0.5, -0.5, 0.3]), "school", random_state=0, n_jobs=1, draws=300)
+    assert result.violations[["variable", "parameter", "group"]].to_numpy().tolist() == [
+        ["x2", "intercept", 3]
+    ]
+    np.testing.assert_allclose(result.factor_means["mean"], 0.7 * np.array([0.5, -0.5, 0.3]), atol=0.13)
+
+
+def test_ordinal_items_with_a_level_that_one_group_never_uses():
+    data = shifted([0.0, 0.6], rows=400)
+    data.iloc[:, 1:] = np.digitize(data.iloc[:, 1:], [-0.7, 0.2, 1.0])
+    data.loc[data.index[-3:], "x6"] = 4
+    result = bf.invariance(ONE, data, "school", random_state=0, n_jobs=1, draws=200)
+    assert result.violations["variable"].tolist() == ["x2"]
+    assert result.table["holds"].tolist() == [True, True, False, False]
+    assert result.table.loc["metric", "RMSEA"] < 0.03 < result.table.loc["scalar", "RMSEA"]
+    assert result.factor_means["mean"].item() == pytest.approx(0.42, abs=0.1)
+
+
+def test_the_reports(schools, tmp_path):
+    schools.report(tmp_path / "levels.html")
+    schools.fits["scalar"].report(tmp_path / "scalar.html", pupils())
+    assert "The intercepts of x3 and x7 differ." in (tmp_path / "levels.html").read_text(encoding="utf-8")
+    assert "were equal across groups" in (tmp_path / "scalar.html").read_text(encoding="utf-8")
+    assert "metric invariance only" in " ".join(str(schools).split())
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"school": lambda rows: rows["school"].mask(rows.index < 4, "tiny")}, "'tiny' has 4 rows"),
+        ({"school": lambda rows: rows["school"].mask(rows.index == 7)}, "group is missing in 1 row"),
+        ({"school": "Pasteur"}, "has one value"),
+        ({"x4": lambda rows: rows["x4"].mask(rows["school"] == "Pasteur")}, "'Pasteur' has no value of 'x4'"),
+    ],
+)
+def test_a_group_that_cannot_be_fitted_is_named(change, cause):
+    with pytest.raises(ValueError, match=cause):
+        confirm(THREE, **SCALAR).fit(pupils().assign(**change))
