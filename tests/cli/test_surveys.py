@@ -117,6 +117,14 @@ def test_the_flag_for_another_scale_is_spelled_out(same, fit, words):
     same(frame, f"--levels '{mark.join(words.values())}'")
 
 
+def test_a_stray_answer_does_not_cost_an_item(same, fit):
+    words = ITEMS.map(AGREEMENT.get)
+    words.loc[4, "B2"] += "."
+    same(words)
+    words.loc[4, "B2"] = "Agre"
+    fit(words, "--force", error="'B2' has 'Agre' in row 5")
+
+
 def test_labelled_endpoints_are_their_numbers(same):
     same(ITEMS.astype(object).replace({1: "1 - Strongly disagree", 5: "5 - Strongly agree"}))
 

@@ -4,6 +4,7 @@ import math
 import re
 import shlex
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 from bayesfa.cli.recipe import Recipe, holders
 from bayesfa.data.arrangement import refuse_long_format
 from bayesfa.data.covariates import declared_categories
+from bayesfa.files.answers import checked_places, place_answers
 from bayesfa.files.columns import choose_columns, each_column, holds_numbers, match_columns
 from bayesfa.files.items import BACKGROUND, beside_items, export_details
 from bayesfa.files.spelling import clean_name, listing
@@ -59,6 +61,9 @@ def choose(frame: pd.DataFrame, flags: dict[str, Any]) -> tuple[Recipe, dict[str
             isinstance(answer, str) for answer in declared_categories(values) or ()
         ):
             recipe.scales[name] = list(map(str, values.dtype.categories))
+    _refuse_spoiled_items(
+        frame, [name for name, kind in selection.left_out.items() if kind == "text"], recipe
+    )
     for flag in ("lower_limit", "upper_limit"):
         for entry in _pairs(flags[flag]):
             _among(f"--{flag.replace('_', '-')}", [entry.rpartition("=")[0]], names, variables, ())
@@ -106,6 +111,14 @@ def _set_aside(frame: pd.DataFrame, numeric: list[str], flags: dict[str, Any]) -
     roles = [*flags["log"], *flags["ordinal"], *entries]
     given = {clean_name(word).casefold() for word in ",".join(roles).split(",")}
     return {name: aside[name] for name in numeric if name in aside and name.casefold() not in given}
+
+
+def _refuse_spoiled_items(frame: pd.DataFrame, text: list[str], recipe: Recipe) -> None:
+    """Name the stray answer in a column that is otherwise on the items' scale, or it would be left out as text."""
+    scales = [list(scale) for scale in dict.fromkeys(map(tuple, recipe.scales.values()))]
+    for (_, values), scale in product(each_column(frame, text), scales):
+        if (place_answers(values, scale)[0] >= 0).sum() > 0.75 * values.count():
+            checked_places(values, scale)
 
 
 def _is_labelled(frame: pd.DataFrame, name: str) -> bool:

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesfa.data.codes import no_answers
 from bayesfa.data.limits import logarithm
 from bayesfa.data.source import Source
-from bayesfa.files.answers import place_answers
+from bayesfa.files.answers import checked_places
 from bayesfa.files.checks import check_columns
 from bayesfa.files.columns import each_column, match_columns, with_columns
 from bayesfa.files.frames import split_code
@@ -106,14 +106,7 @@ class Recipe:
         placed = {}
         for name, values in each_column(frame, filter(names.__contains__, self.scales)):
             scale = self.scales[name]
-            places, foreign = place_answers(values, scale)
-            if foreign.any():
-                row = foreign.argmax()
-                raise ValueError(
-                    f"Column {name!r} has {listing([values.iloc[row]])} in row {frame.index[row] + 1} of the data, "
-                    f"which is not on its scale: {listing(scale, len(scale))}. Correct it, mark it with --missing, "
-                    "or give the fit the whole scale with --levels."
-                )
+            places = checked_places(values, scale)
             answers = pd.Categorical.from_codes(places, scale, ordered=True)
             placed[name] = np.where(places < 0, np.nan, places + 1) if name in self.scored else answers
         return with_columns(frame, placed)

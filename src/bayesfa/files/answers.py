@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesfa.data.codes import NO_ANSWER
 from bayesfa.dialect import setting
+from bayesfa.files.spelling import listing
 
 Scale = list[str]
 """A question's answers, lowest first."""
@@ -79,7 +80,7 @@ def answer_text(cell: object) -> str:
 
 def answer_key(cell: object) -> str:
     """Return what two spellings of one answer share."""
-    return " ".join(answer_text(cell).casefold().split())
+    return " ".join(answer_text(cell).casefold().split()).removesuffix(".")
 
 
 def find_scales(answers: Mapping[str, Iterable[str]], given: Sequence[Scale]) -> dict[str, Scale]:
@@ -131,6 +132,19 @@ def place_answers(values: pd.Series, scale: Scale) -> tuple[Any, Any]:
     keys = [answer_key(cell) for cell in cells]
     foreign = [key not in places and not NO_ANSWER.search(key) for key in keys]
     return np.array([*(places.get(key, -1) for key in keys), -1])[codes], np.array([*foreign, False])[codes]
+
+
+def checked_places(values: pd.Series, scale: Scale) -> Any:
+    """Return each cell's place on a scale, or -1 if it gives no answer, and refuse any other cell."""
+    places, foreign = place_answers(values, scale)
+    if foreign.any():
+        row = foreign.argmax()
+        raise ValueError(
+            f"Column {values.name!r} has {listing([values.iloc[row]])} in row {values.index[row] + 1} of the data, "
+            f"which is not on its scale: {listing(scale, len(scale))}. Correct it, mark it with --missing, or give "
+            "the fit the whole scale with --levels."
+        )
+    return places
 
 
 def labelled_numbers(cells: Iterable[str]) -> dict[str, tuple[float, str]]:
