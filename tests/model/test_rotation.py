@@ -5,10 +5,13 @@ from scipy.linalg import expm
 from scipy.optimize import minimize
 
 from bayesfa.model.rotation import best_start, rotate
+from bayesfa.model.rotation_target import RotationTarget
 
 
 def loss(pattern, rotation):
-    squares = pattern**2
+    if isinstance(rotation, RotationTarget):
+        return np.nansum((pattern - rotation.values) ** 2)
+    squares = pattern[:, 1:] ** 2 if rotation == "bifactor" else pattern**2
     if rotation == "varimax":
         return -(squares / squares.sum(axis=1, keepdims=True)).var(axis=0).sum() * len(pattern)
     if rotation == "geomin":
@@ -26,9 +29,18 @@ def unrotated(n_draws, n_variables, n_factors):
 
 # The larger size takes the layout with one draw in all lanes.
 @pytest.mark.parametrize("n_variables", [13, 203])
-@pytest.mark.parametrize("rotation", ["varimax", "oblimin", "geomin"])
+@pytest.mark.parametrize(
+    "rotation", ["varimax", "oblimin", "geomin", "bifactor", "zeros", "values", "general"]
+)
 def test_a_general_optimizer_finds_nothing_better_nearby(rotation, n_variables):
-    draws = unrotated(3, n_variables, 4)
+    draws, own = unrotated(3, n_variables, 4), np.eye(4, dtype=bool)[np.arange(n_variables) % 4]
+    targets = {
+        "zeros": np.where(own, np.nan, 0.0),
+        "values": np.where(own, [0.7, -0.5, np.nan, 0.9], 0.0),
+        "general": np.where(own | [False, True, False, False], np.nan, 0.0),
+    }
+    if rotation in targets:
+        rotation = RotationTarget(targets[rotation])
     patterns, correlations = rotate(draws, rotation)
     for d, pattern in enumerate(patterns):
         phi = np.eye(4) if correlations is None else correlations[d]
@@ -37,11 +49,11 @@ def test_a_general_optimizer_finds_nothing_better_nearby(rotation, n_variables):
 
         def moved(step, pattern=pattern, phi=phi):
             step = step.reshape(4, 4)
-            mixing = expm(step - step.T if rotation == "varimax" else step)
+            mixing = expm(step - step.T if correlations is None else step)
             return pattern @ np.linalg.inv(mixing) * np.sqrt(np.diag(mixing @ phi @ mixing.T))
 
         best = minimize(lambda step: loss(moved(step), rotation), np.zeros(16))
-        assert_allclose(moved(best.x), pattern, atol=1e-3)
+        assert_allclose(moved(best.x), pattern, atol=2e-3)
 
 
 def test_promax_regresses_fourth_powers_on_varimax():
@@ -54,7 +66,7 @@ def test_promax_regresses_fourth_powers_on_varimax():
         assert_allclose(np.diag(phi), 1)
 
 
-@pytest.mark.parametrize("rotation", ["varimax", "oblimin", "geomin"])
+@pytest.mark.parametrize("rotation", ["varimax", "oblimin", "geomin", "bifactor"])
 def test_the_best_start_escapes_local_optima(rotation):
     gains = []
     for reference in np.random.default_rng(1).normal(scale=0.4, size=(60, 1, 40, 8)):

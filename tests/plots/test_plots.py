@@ -13,7 +13,7 @@ from bayesfa.plots.selection import MOST_POINTS, some_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph", "error:constrained_layout not applied")
 
-OF_FACTORS = ["loadings", "loading_intervals", "variance_explained", "scores", "biplot"]
+OF_FACTORS = ["loadings", "path_diagram", "loading_intervals", "variance_explained", "scores", "biplot"]
 GENERAL = [*OF_FACTORS, "scree", "residual_correlations", "traces"]
 CASES = [
     *((kind, name) for kind in ("dense", "wide", "awkward") for name in GENERAL),

@@ -8,6 +8,7 @@ from scipy.linalg import orthogonal_procrustes
 
 import bayesfa as bf
 from bayesfa.model.rotation import OBLIQUE, ROTATIONS
+from bayesfa.model.rotation_target import RotationTarget
 from bayesfa.posterior.orientation import orient
 
 PATTERN = np.repeat(np.diag([0.85, 0.7, 0.5]), 4, axis=0) * np.tile([1, 1, -1, 1], 3)[:, None]
@@ -184,3 +185,45 @@ def test_align_names_what_is_wrong(draws, message):
 def test_an_unknown_rotation_lists_the_known_ones():
     with pytest.raises(ValueError, match=r"'varimax'.*got 'verimax'"):
         bf.align(noisy(PATTERN), rotation="verimax")
+
+
+GROUPS = np.repeat(np.diag([0.7, 0.6, 0.5]), 4, axis=0) * np.tile([1.0, 0.7, 0.9, 0.6], 3)[:, None]
+BIFACTOR = np.c_[np.tile([0.2, 0.4, 0.3], 4), GROUPS]
+
+
+def test_a_general_factor_stays_first_though_it_is_not_the_largest():
+    result = oriented(spun(noisy(BIFACTOR * [1, 1.3, 1, 1], sd=0.01)), "bifactor")
+    assert_allclose(result.loadings.mean(axis=(0, 1)), BIFACTOR * [1, 1.3, 1, 1], atol=0.02)
+    assert result.correlations is None
+
+
+@pytest.mark.parametrize("align", [True, False])
+def test_a_target_sets_the_order_and_any_sign_that_it_has(align):
+    order, signs = [2, 0, 1], np.array([1, -1, 1])
+    truth = PATTERN[:, order] * signs
+    values = np.where(truth == 0, 0.0, np.where(signs < 0, truth, np.nan))
+    result = oriented(spun(noisy(PATTERN @ np.linalg.cholesky(PHI))), RotationTarget(values), align=align)
+    assert_allclose(result.loadings.mean(axis=(0, 1)), truth, atol=0.02)
+    assert_allclose(
+        result.correlations.mean(axis=(0, 1)), PHI[order][:, order] * np.outer(signs, signs), atol=0.02
+    )
+
+
+def test_a_target_with_a_general_factor_is_orthogonal():
+    truth = BIFACTOR[:, [3, 0, 1, 2]]
+    result = oriented(spun(noisy(truth)), RotationTarget(np.where(truth == 0, 0.0, np.nan)))
+    assert_allclose(result.loadings.mean(axis=(0, 1)), truth, atol=0.02)
+    assert result.correlations is None
+
+
+def test_a_target_orders_many_factors():
+    truth = 0.7 * np.eye(20)[np.random.default_rng(0).permutation(80) % 20]
+    result = oriented(spun(noisy(truth, 8)), RotationTarget(np.where(truth == 0, 0.0, np.nan)))
+    assert_allclose(result.loadings.mean(axis=(0, 1)), truth, atol=0.04)
+
+
+def test_a_target_signs_a_single_factor():
+    truth = -GROUPS.sum(axis=1, keepdims=True)
+    assert_allclose(
+        oriented(spun(noisy(truth)), RotationTarget(truth)).loadings.mean(axis=(0, 1)), truth, atol=0.02
+    )

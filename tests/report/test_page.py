@@ -56,16 +56,18 @@ def test_it_is_self_contained_and_cites_what_it_lists(page, kind):
 
 def test_it_has_the_pictures_that_apply(page, example, tmp_path):
     common = {"Loadings", "Salient loadings", "Scree plot", "Variance explained", "Residual correlations"}
-    assert pictures(page("dense")) == common | {"Number of factors", "Biplot", "Trace"}
-    assert pictures(page("sparse")) == common | {"Inclusion probabilities", "Biplot", "Trace"}
-    assert pictures(page("one")) == common | {"Scores", "Trace"}
-    assert pictures(page("advi")) == common | {"Biplot", "Evidence lower bound"}
-    assert pictures(page("zero")) == {"Number of factors", "Scree plot", "Residual correlations"}
+    assert "Path diagram" not in pictures(page("regression")) | pictures(page("unaligned"))
     assert pictures(page("regression")) > common | {
         "Coefficients",
         "Cross-validation",
         "Predicted and observed",
     }
+    common.add("Path diagram")
+    assert pictures(page("dense")) == common | {"Number of factors", "Biplot", "Trace"}
+    assert pictures(page("sparse")) == common | {"Inclusion probabilities", "Biplot", "Trace"}
+    assert pictures(page("one")) == common | {"Scores", "Trace"}
+    assert pictures(page("advi")) == common | {"Biplot", "Evidence lower bound"}
+    assert pictures(page("zero")) == {"Number of factors", "Scree plot", "Residual correlations"}
     example("dense").model.report(tmp_path / "bare.html")
     assert pictures((tmp_path / "bare.html").read_text("utf-8")) == pictures(page("dense")) - {"Biplot"}
 

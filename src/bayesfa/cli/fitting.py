@@ -15,6 +15,7 @@ from bayesfa.cli.datafile import DataFile
 from bayesfa.cli.messages import say, warn
 from bayesfa.cli.options import MODELS
 from bayesfa.cli.recipe import Recipe, Rows
+from bayesfa.cli.rotation_target import read_rotation_target
 from bayesfa.cli.saved import Applied
 from bayesfa.data.arrangement import matrix_error
 from bayesfa.files.limits import Limits
@@ -51,6 +52,8 @@ def run_fit(flags: dict[str, Any]) -> None:
         raise matrix_error(data.path.name)
     frame = data.first if matrix is None else matrix.frame
     recipe, settings = choose(frame, flags)
+    if flags.get("rotation_target"):
+        settings["rotation"] = read_rotation_target(flags["rotation_target"], recipe.variables)
     recipe.score_answers(settings.get("ordinal", model.ordinal))
     model.set_params(
         **settings, lower_limits=recipe.lower_limits or None, upper_limits=recipe.upper_limits or None
@@ -82,6 +85,11 @@ def _estimator(flags: dict[str, Any]) -> Any:
     given = {name: flags[name] for name in passed if flags.get(name) is not None}
     model.set_params(**{name: None if value == "none" else value for name, value in given.items()})
     settings, _ = model._settings()
+    for other in ("rotation", "uncorrelated"):
+        if flags.get("rotation_target") and flags.get(other):
+            raise ValueError(
+                f"--rotation-target chooses the rotation, and whether factors correlate. Drop --{other}."
+            )
     if flags.get("uncorrelated"):
         if flags["rotation"] in OBLIQUE:
             raise ValueError(

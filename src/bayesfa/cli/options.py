@@ -10,7 +10,7 @@ Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
 
 PRIORS = ("matrix-t", "normal", "mgp", "cusp", "nmig", "spike-slab", "ssvs", "ordered-diagonal")
-ROTATIONS = ("oblimin", "geomin", "varimax", "promax", "principal")
+ROTATIONS = ("oblimin", "geomin", "varimax", "promax", "bifactor", "principal")
 MODELS = {"fa": "FactorAnalysis", "sparse": "SparseFactorAnalysis", "ppca": "ProbabilisticPCA"}
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -151,6 +151,13 @@ model = section(
         "--rotation",
         (*ROTATIONS, "none", "auto"),
         "The default suits the model: oblimin for factor analysis.",
+    ),
+    flag(
+        "--rotation-target",
+        "Rotate toward named factors: visual=x1:x3, once for each. Or a file with a row for each variable and a "
+        "column for each factor, blank where a loading is free.",
+        multiple=True,
+        metavar="FACTOR=COLUMNS",
     ),
     _choice("--prior", PRIORS, "On the loadings."),
     _choice("--identification", ("align", "triangular", "none"), "How draws are matched. Default: align."),

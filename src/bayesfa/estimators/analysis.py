@@ -9,7 +9,7 @@ from bayesfa.data.roles import Columns, Missing
 from bayesfa.data.schema import learn_schema
 from bayesfa.data.streaming import reduce_chunks
 from bayesfa.estimators.base import FactorModel
-from bayesfa.estimators.settings import Limits, Preset
+from bayesfa.estimators.settings import Limits, Preset, RotationChoice
 from bayesfa.model.priors import NMIG, NoisePrior, Prior
 from bayesfa.samplers.method import Method
 from bayesfa.workflow.request import Data
@@ -35,8 +35,10 @@ class FactorAnalysis(FactorModel):
         Whether to standardize. False models and reports the data in their own units.
     identification : "align", "triangular" or None
         Align the draws after sampling, make the loadings lower triangular, or leave the draws unaligned.
-    rotation : "auto", "oblimin", "geomin", "varimax", "promax", "principal" or None
-        Applied to every draw. "auto" is oblimin, or none for a sparse, triangular or unaligned model.
+    rotation : "auto", "oblimin", "geomin", "varimax", "promax", "bifactor", "principal", a target or None
+        Applied to every draw. "auto" is oblimin, or none for a sparse, triangular or unaligned model. A target is a
+        frame of variables by factors with NaN for a free loading, or a mapping from each factor to its items, whose
+        other loadings aim at zero. It sets the factors' number, order and names.
     covariates : list of columns, optional
         Adjusted for: they enter every variable's mean. Columns are given by name or position.
     ordinal : list of columns, "all", "auto" or None
@@ -84,7 +86,7 @@ class FactorAnalysis(FactorModel):
         center: bool = True,
         scale: bool = True,
         identification: str | None = "align",
-        rotation: str | None = "auto",
+        rotation: RotationChoice = "auto",
         covariates: Columns = None,
         ordinal: Columns = "auto",
         lower_limits: Limits = None,
@@ -138,6 +140,16 @@ class FactorAnalysis(FactorModel):
         """Return the rows' average log posterior predictive density."""
         return float(self.score_samples(X).mean())
 
+    def to_model(self) -> str:
+        """Return the standardized loadings of at least 0.3 in size, as text for `ConfirmatoryFactorAnalysis`.
+
+        Comments name the variables and the factors that it leaves out. Test the model on other rows than these.
+        """
+        from bayesfa.workflow.estimates import Estimates
+        from bayesfa.workflow.proposal import propose_model
+
+        return propose_model(Estimates(self))
+
 
 class SparseFactorAnalysis(FactorAnalysis):
     """Factor analysis whose loadings can be switched off, each with a probability.
@@ -173,7 +185,7 @@ class SparseFactorAnalysis(FactorAnalysis):
         center: bool = True,
         scale: bool = True,
         identification: str | None = "align",
-        rotation: str | None = "auto",
+        rotation: RotationChoice = "auto",
         covariates: Columns = None,
         ordinal: Columns = "auto",
         lower_limits: Limits = None,
@@ -220,7 +232,7 @@ class ProbabilisticPCA(FactorAnalysis):
         center: bool = True,
         scale: bool = False,
         identification: str | None = "align",
-        rotation: str | None = "auto",
+        rotation: RotationChoice = "auto",
         covariates: Columns = None,
         ordinal: Columns = None,
         lower_limits: Limits = None,

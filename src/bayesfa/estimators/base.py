@@ -1,7 +1,8 @@
 """What all the estimators share: their parameters become a request, and the workflow does the rest."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -14,6 +15,7 @@ from bayesfa.estimators.row_methods import RowMethods
 from bayesfa.estimators.settings import Preset, resolve
 from bayesfa.workflow.fit import Fit
 from bayesfa.workflow.fitting import fit_model
+from bayesfa.workflow.renaming import rename_factors
 from bayesfa.workflow.request import Data, Request
 
 
@@ -40,6 +42,15 @@ class FactorModel(RowMethods, BaseEstimator):  # type: ignore[misc]
                 schema = self._fit.schema.with_codes(given["missing"], given["keep_codes"])
                 self._fit = replace(self._fit, schema=schema)
         return self
+
+    def rename_factors(self, mapping: Mapping[str, str], reverse: str | Iterable[str] = ()) -> Self:
+        """Return a copy of the fit whose factors have new names, and come in the mapping's order before any others.
+
+        The factors in `reverse`, by their new names or their old, point the other way: their loadings, correlations
+        and scores change sign. Fitting again forgets all this. A confirmatory model takes only the names, since its
+        text sets the order and the directions.
+        """
+        return copy(self)._adopt(rename_factors(self.fit_, mapping, reverse))
 
     def _settings(self, streamed: bool = False) -> tuple[Request, Roles]:
         given = self.get_params(deep=False)

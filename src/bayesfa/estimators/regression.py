@@ -18,7 +18,7 @@ from bayesfa.data.table import Table
 from bayesfa.dialect import setting
 from bayesfa.estimators.base import FactorModel
 from bayesfa.estimators.prediction import Predictions
-from bayesfa.estimators.settings import Limits, Preset, check_count
+from bayesfa.estimators.settings import Limits, Preset, RotationChoice, check_count
 from bayesfa.model.priors import NoisePrior, Prior
 from bayesfa.samplers.gibbs.driver import Gibbs
 from bayesfa.samplers.method import Method
@@ -77,7 +77,7 @@ class FactorRegression(RegressorMixin, Predictions, FactorModel):  # type: ignor
         center: bool = True,
         scale: bool = True,
         identification: str | None = "align",
-        rotation: str | None = "auto",
+        rotation: RotationChoice = "auto",
         covariates: Columns = None,
         ordinal: Columns = "auto",
         lower_limits: Limits = None,

@@ -6,6 +6,7 @@ from inspect import signature
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayesfa import priors
 
@@ -52,6 +53,9 @@ def to_plain(value: Any) -> Any:
     if _is_known(kind := type(value)):
         settings = {name: to_plain(getattr(value, name)) for name in signature(kind).parameters}
         return {"class": kind.__name__, "settings": settings}
+    if isinstance(value, pd.DataFrame):
+        cells = value.astype(object).where(value.notna(), np.nan).to_numpy()
+        return {"frame": [to_plain(part) for part in (list(cells), value.index, value.columns)]}
     if isinstance(value, Mapping):
         return {"mapping": [[to_plain(key), to_plain(item)] for key, item in value.items()]}
     if isinstance(value, set | frozenset):
@@ -70,6 +74,8 @@ def from_plain(value: Any) -> Any:
             return _known(name)(**{key: from_plain(item) for key, item in settings.items()})
         case {"mapping": pairs}:
             return {from_plain(key): from_plain(item) for key, item in pairs}
+        case {"frame": parts}:
+            return pd.DataFrame(*from_plain(parts))
         case {"set": items}:
             return set(map(from_plain, items))
         case {"tuple": items}:

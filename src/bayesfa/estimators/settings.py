@@ -1,24 +1,28 @@
 """From an estimator's parameters to a specification, and a request to fit it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayesfa.dialect import setting
 from bayesfa.model.priors import PRIORS, NoisePrior, Prior
 from bayesfa.model.priors.base import Symmetry
 from bayesfa.model.rotation import ROTATIONS
+from bayesfa.model.rotation_target import is_target, read_target
 from bayesfa.model.spec import LoadingPattern, ModelSpec, NoiseSpec
 from bayesfa.posterior.assembly import Presentation
 from bayesfa.samplers.method import Method, Schedule
+from bayesfa.wording import counted
 from bayesfa.workflow.request import Request
 from bayesfa.workflow.size_limits import MOST_FACTORS
 
 Limits = Mapping[Any, float | str] | None
+RotationChoice = str | Mapping[str, Iterable[str | int]] | pd.DataFrame | None
 
 METHODS = {
     "gibbs": ("gibbs.driver", "Gibbs"),
@@ -51,6 +55,13 @@ def resolve(given: dict[str, Any], preset: Preset) -> Request:
     n_factors = check_count("n_components", given["n_components"], 0, "auto")
     most = min(check_count("max_components", given["max_components"], 1, None) or MOST_FACTORS, MOST_FACTORS)
     shown = _presentation(given, prior, preset)
+    if shown.target is not None:
+        if n_factors not in (None, shown.target.n_factors):
+            raise ValueError(
+                f"{setting('n_components', n_factors)} disagrees with the rotation's target, which has "
+                f"{counted(shown.target.n_factors, 'factor')}. Leave it out."
+            )
+        n_factors = shown.target.n_factors
     spec = ModelSpec(
         # A prior that can hold no zeros is the same after any rotation, so its draws are made triangular afterwards.
         LoadingPattern(n_factors or 0, shown.identification == "triangular" and not prior.learns_scale),
@@ -133,13 +144,15 @@ def _prior(prior: Any, preset: Preset, method: Method, scale: bool) -> Prior:
 
 def _presentation(given: dict[str, Any], prior: Prior, preset: Preset) -> Presentation:
     identification = check_choice("identification", given["identification"], ("align", "triangular", None))
-    rotation = check_choice("rotation", given["rotation"], ("auto", *ROTATIONS, None))
+    targeted, choices = is_target(rotation := given["rotation"]), ("auto", *ROTATIONS, None)
+    rotation = read_target(rotation) if targeted else check_choice("rotation", rotation, choices)
     triangular = identification == "triangular" or prior.symmetry is Symmetry.NONE
     if rotation == "auto":
         rotation = None if triangular or prior.sparse or identification is None else preset.rotation
     if rotation is not None and prior.sparse:
+        named = "A target rotation" if targeted else setting("rotation", rotation)
         raise ValueError(
-            f"{setting('rotation', rotation)} would destroy the zeros that the {type(prior).__name__} prior finds. "
+            f"{named} would destroy the zeros that the {type(prior).__name__} prior finds. "
             "Leave the rotation out, or use a dense prior."
         )
     return Presentation(bool(given["scale"]), rotation, "triangular" if triangular else identification)

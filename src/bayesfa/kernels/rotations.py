@@ -3,6 +3,8 @@
 A group of loadings is an array (factor, variable x draw). It holds either eight draws, one in each vector
 lane, or, when `pooled`, a single draw whose variables fill the lanes. The first layout keeps small problems
 from waiting on square roots; the second keeps large ones in the cache.
+
+A target is two such groups: weights, which are zero for a free loading, and the values that are aimed at.
 """
 
 from typing import Any
@@ -12,6 +14,7 @@ from bayesfa.kernels.jit import entry, kernel
 from bayesfa.kernels.lanes import LANES, below, load, root, spread, store, total
 
 GEOMIN_DELTA = 0.01
+QUARTIMIN, GEOMIN, TARGET = range(3)
 
 _TINY = 1e-280  # turns 0 / 0, from an empty factor, into no step
 # Factors that the data don't need lie in an almost flat valley. Following it to the end takes hundreds of
@@ -93,7 +96,7 @@ def varimax_sweeps(groups: Floats, pooled: bool, tolerance: float, max_sweeps: i
 
 
 @kernel
-def _summarize_rows(groups: Floats, g: int, geomin: bool, rows: Floats) -> Any:
+def _summarize_rows(groups: Floats, g: int, criterion: int, rows: Floats) -> Any:
     """Write each variable's sum of squared loadings, or geomin's mean, and return the criterion's scale."""
     _, n_factors, width = groups.shape
     scale = spread(0.0)
@@ -102,7 +105,7 @@ def _summarize_rows(groups: Floats, g: int, geomin: bool, rows: Floats) -> Any:
         for a in range(n_factors):
             x = load(groups, (g, a, j))
             row += x * x
-        if geomin:
+        if criterion == GEOMIN:
             # Dividing by the arithmetic mean keeps the product from overflowing.
             mean, product = row * (1.0 / n_factors) + GEOMIN_DELTA, spread(1.0)
             for a in range(n_factors):
@@ -115,7 +118,7 @@ def _summarize_rows(groups: Floats, g: int, geomin: bool, rows: Floats) -> Any:
             scale += geometric * row / mean
             row = geometric
         else:
-            scale += row * row
+            scale += row if criterion == TARGET else row * row
         store(rows, (0, j), row)
     return scale * (1.0 / n_factors)
 
@@ -163,6 +166,35 @@ def _geomin_terms(groups: Floats, g: int, a: int, b: int, rows: Floats, phi: Any
 
 
 @kernel
+def _weighted_misses(target: Floats, a: int, j: int, x: Any) -> Any:
+    """Return the weights of some loadings, and those times their distances from the target."""
+    weight = load(target, (0, a, j))
+    return weight, weight * (x - load(target, (1, a, j)))
+
+
+@kernel
+def _target_terms(groups: Floats, g: int, a: int, b: int, target: Floats, phi: Any) -> Any:
+    """Expand the weighted squared distance from a target as `oblique_sweeps` says."""
+    rx = ry = sx = sy = dd = de = ee = spread(0.0)
+    for j in range(0, groups.shape[2], LANES):
+        x, y = load(groups, (g, a, j)), load(groups, (g, b, j))
+        w, r = _weighted_misses(target, a, j, x)
+        v, s = _weighted_misses(target, b, j, y)
+        rx, ry, sx, sy = rx + r * x, ry + r * y, sx + s * x, sy + s * y
+        dd += (w * phi * phi + v) * x * x
+        de += (w + v) * x * y
+        ee += (v * phi * phi + w) * y * y
+    unshared = 1.0 - phi * phi
+    return (
+        phi * rx - sx,
+        phi * sy - ry,
+        dd + unshared * rx,
+        rx + sy - phi * (ry + sx + de),
+        ee + unshared * sy,
+    )
+
+
+@kernel
 def _damped_newton(terms: Any, phi: Any, barrier: Any, damping: float, pooled: bool) -> Any:
     """Return two steps, downhill whatever the curvature and shorter than 1 / damping, and their gain."""
     d, e = _per_draw(terms[0], pooled) + barrier * phi, _per_draw(terms[1], pooled) + barrier * phi
@@ -177,9 +209,16 @@ def _damped_newton(terms: Any, phi: Any, barrier: Any, damping: float, pooled: b
 
 @entry
 def oblique_sweeps(
-    groups: Floats, phi: Floats, rows: Floats, geomin: bool, pooled: bool, tolerance: float, max_sweeps: int
+    groups: Floats,
+    phi: Floats,
+    rows: Floats,
+    criterion: int,
+    target: Floats,
+    pooled: bool,
+    tolerance: float,
+    max_sweeps: int,
 ) -> None:
-    """Move patterns and their correlations (group, factor, factor, lane) to a minimum of quartimin or geomin.
+    """Move patterns and their correlations (group, factor, factor, lane) to a minimum of a criterion.
 
     Factors a and b become a + d b and b + e a, rescaled to unit variance, so their loadings x and y become
     multiples of x - e y and y - d x. To second order the criterion changes by a quadratic whose five terms
@@ -187,19 +226,22 @@ def oblique_sweeps(
     to spin (d = -e), a valley along which single steps would crawl. `rows` is scratch space.
     """
     n_groups, n_factors, width = groups.shape
+    damping = 6.0 if criterion == GEOMIN else 3.0
     for g in range(n_groups):
         for sweep in range(max_sweeps):
-            scale = _per_draw(_summarize_rows(groups, g, geomin, rows), pooled) + _TINY
-            relaxation = min(1.0 + 0.03 * sweep, 1.5)  # overshooting speeds up a search that is slow
+            scale = _per_draw(_summarize_rows(groups, g, criterion, rows), pooled) + _TINY
+            relaxation = _relaxation(sweep)
             moved = gained = spread(0.0)
             for a in range(1, n_factors):
                 for b in range(a):
                     ab = load(phi, (g, a, b, 0))
-                    if geomin:
+                    if criterion == GEOMIN:
                         terms = _geomin_terms(groups, g, a, b, rows, ab)
+                    elif criterion == TARGET:
+                        terms = _target_terms(groups, g, a, b, target, ab)
                     else:
                         terms = _quartimin_terms(groups, g, a, b, rows, ab)
-                    d, e, gain = _damped_newton(terms, ab, _BARRIER * scale, 6.0 if geomin else 3.0, pooled)
+                    d, e, gain = _damped_newton(terms, ab, _BARRIER * scale, damping, pooled)
                     d, e = relaxation * d, relaxation * e
                     length_a, length_b = root(1.0 + d * (2.0 * ab + d)), root(1.0 + e * (2.0 * ab + e))
                     inverse = 1.0 / (1.0 - d * e)
@@ -209,7 +251,7 @@ def oblique_sweeps(
                         x, y = stretch_x * (x - e * y), stretch_y * (y - d * x)
                         store(groups, (g, a, j), x)
                         store(groups, (g, b, j), y)
-                        if not geomin:
+                        if criterion == QUARTIMIN:
                             store(rows, (0, j), load(rows, (0, j)) + x * x + y * y)
                     shrink_a, shrink_b = 1.0 / length_a, 1.0 / length_b
                     for c in range(n_factors):
@@ -219,13 +261,88 @@ def oblique_sweeps(
                             _set_correlation(phi, g, b, c, (bc + e * ac) * shrink_b)
                     _set_correlation(phi, g, a, b, (ab * (1.0 + d * e) + d + e) * shrink_a * shrink_b)
                     moved, gained = moved + d * d + e * e, gained + gain
-            if total(below(moved, tolerance * tolerance)) == LANES:
+            if _has_settled(sweep, moved, gained / scale, tolerance):
                 break
-            if sweep >= _PATIENCE and total(below(gained / scale, _FLAT)) == LANES:
-                break
+
+
+@kernel
+def _relaxation(sweep: int) -> float:
+    """Return how far to overshoot, which speeds up a search that is slow."""
+    return min(1.0 + 0.03 * sweep, 1.5)
+
+
+@kernel
+def _has_settled(sweep: int, moved: Any, gained: Any, tolerance: float) -> bool:
+    if total(below(moved, tolerance * tolerance)) == LANES:
+        return True
+    return sweep >= _PATIENCE and bool(total(below(gained, _FLAT)) == LANES)
 
 
 @kernel
 def _set_correlation(phi: Floats, g: int, a: int, b: int, value: Any) -> None:
     store(phi, (g, a, b, 0), value)
     store(phi, (g, b, a, 0), value)
+
+
+@kernel
+def _target_turn_terms(groups: Floats, g: int, a: int, b: int, target: Floats) -> Any:
+    """Expand the weighted squared distance from a target as `orthogonal_sweeps` says."""
+    slope = curvature = spread(0.0)
+    for j in range(0, groups.shape[2], LANES):
+        x, y = load(groups, (g, a, j)), load(groups, (g, b, j))
+        w, r = _weighted_misses(target, a, j, x)
+        v, s = _weighted_misses(target, b, j, y)
+        slope += r * y - s * x
+        curvature += (w * y - s) * y + (v * x - r) * x
+    return slope, curvature
+
+
+@kernel
+def _bifactor_turn_terms(groups: Floats, g: int, a: int, b: int, rows: Floats) -> Any:
+    """Expand quartimin of all factors but the first as `orthogonal_sweeps` says, for a after b."""
+    slope = curvature = spread(0.0)
+    for j in range(0, groups.shape[2], LANES):
+        x, y = load(groups, (g, a, j)), load(groups, (g, b, j))
+        xy, gap = x * y, y * y - x * x
+        # No turn changes a variable's whole sum of squares, so what the pair leaves is the other group factors'.
+        weight = gap if b else load(rows, (0, j)) - x * x - y * y
+        slope += weight * xy
+        curvature += weight * gap - (4.0 if b else 0.0) * xy * xy
+    return slope, curvature
+
+
+@entry
+def orthogonal_sweeps(
+    groups: Floats,
+    rows: Floats,
+    criterion: int,
+    target: Floats,
+    pooled: bool,
+    tolerance: float,
+    max_sweeps: int,
+) -> None:
+    """Turn loadings to a minimum of the distance from a target or, for QUARTIMIN, of bi-quartimin.
+
+    Turning a pair by an angle t changes the criterion by two terms that multiply 2t and t^2. `rows` is scratch space.
+    """
+    n_groups, n_factors, _ = groups.shape
+    for g in range(n_groups):
+        scale = _per_draw(_summarize_rows(groups, g, criterion, rows), pooled) + _TINY
+        for sweep in range(max_sweeps):
+            moved = gained = spread(0.0)
+            for a in range(1, n_factors):
+                for b in range(a):
+                    if criterion == TARGET:
+                        slope, curvature = _target_turn_terms(groups, g, a, b, target)
+                    else:
+                        slope, curvature = _bifactor_turn_terms(groups, g, a, b, rows)
+                    slope, curvature = _per_draw(slope, pooled), _per_draw(curvature, pooled)
+                    # This keeps the step downhill whatever the curvature, and shorter than a third.
+                    ridge = 3.0 * root(slope * slope) - below(curvature, 0.0) * curvature + _BARRIER * scale
+                    step = (0.0 - _relaxation(sweep)) * slope / (curvature + ridge)
+                    cos = 1.0 / root(1.0 + step * step)
+                    _turn(groups, g, a, b, cos, step * cos)
+                    moved, gained = moved + step * step, gained - step * slope
+            # Trading a general factor for a group factor gains little, so this search gives up later.
+            if _has_settled(sweep, moved, 1e3 * gained / scale, tolerance):
+                break

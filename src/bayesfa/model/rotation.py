@@ -4,18 +4,36 @@ import numpy as np
 
 from bayesfa.arrays import Floats
 from bayesfa.kernels.lanes import LANES
-from bayesfa.kernels.rotations import GEOMIN_DELTA, oblique_sweeps, triangular_sweep, varimax_sweeps
+from bayesfa.kernels.rotations import (
+    GEOMIN,
+    GEOMIN_DELTA,
+    QUARTIMIN,
+    TARGET,
+    oblique_sweeps,
+    orthogonal_sweeps,
+    triangular_sweep,
+    varimax_sweeps,
+)
+from bayesfa.model.rotation_target import RotationTarget
 
-ROTATIONS = ("oblimin", "geomin", "varimax", "promax", "principal")
+Rotation = str | RotationTarget
+
+ROTATIONS = ("oblimin", "geomin", "varimax", "promax", "bifactor", "principal")
 OBLIQUE = ("oblimin", "geomin", "promax")
 
 _TOLERANCE = 1e-4  # on the length of a sweep's steps, in radians
 _MAX_SWEEPS = 200
 _POOL_FROM = 600  # loadings in a draw; eight larger draws would overflow the fastest cache
 _STARTS = 16
+_BIFACTOR_STARTS = 64  # it has a local optimum for every factor that could pass for the general one
 
 
-def rotate(loadings: Floats, rotation: str, start: Floats | None = None) -> tuple[Floats, Floats | None]:
+def is_oblique(rotation: Rotation | None) -> bool:
+    """Tell whether a rotation lets the factors correlate."""
+    return rotation.general is None if isinstance(rotation, RotationTarget) else rotation in OBLIQUE
+
+
+def rotate(loadings: Floats, rotation: Rotation, start: Floats | None = None) -> tuple[Floats, Floats | None]:
     """Return the rotated loadings of uncorrelated factors and, if the rotation is oblique, the correlations.
 
     The search begins at `loadings @ start`, where `start` comes from `best_start`.
@@ -28,29 +46,52 @@ def rotate(loadings: Floats, rotation: str, start: Floats | None = None) -> tupl
         return _varimax(loadings), None
     if rotation == "promax":
         return _promax(_varimax(loadings))
-    return _oblique(loadings, np.asarray(np.linalg.inv(start.T @ start), float), geomin=rotation == "geomin")
+    if not is_oblique(rotation):
+        return _orthogonal(loadings, rotation), None
+    return _oblique(loadings, np.asarray(np.linalg.inv(start.T @ start), float), rotation)
 
 
-def best_start(reference: Floats, rotation: str) -> Floats:
+def best_start(reference: Floats, rotation: Rotation) -> Floats:
     """Return the matrix that takes one set of loadings to the best optimum from several fixed starts."""
-    n_factors = reference.shape[1]
-    starts = np.linalg.qr(np.random.default_rng(0).standard_normal((_STARTS, n_factors, n_factors))).Q
-    starts[0] = np.eye(n_factors)
+    n_factors, count = reference.shape[1], _BIFACTOR_STARTS if rotation == "bifactor" else _STARTS
+    starts = np.linalg.qr(np.random.default_rng(0).standard_normal((count, n_factors, n_factors))).Q
+    starts[0] = _toward(reference, rotation) if isinstance(rotation, RotationTarget) else np.eye(n_factors)
     if rotation in ("varimax", "promax"):
         rotated = _varimax(reference @ starts)
         squares = _unit_rows(rotated[:, reference.any(axis=1)])[0] ** 2
         best = rotated[squares.var(axis=1).sum(axis=1).argmax()]
         return nearest_orthogonal(reference.T @ best)
-    rotated, correlations = _oblique(reference @ starts, np.eye(n_factors), geomin=rotation == "geomin")
-    squares = rotated**2
-    if rotation == "geomin":
-        losses = np.exp(np.log(squares + GEOMIN_DELTA).mean(axis=2)).sum(axis=1)
-    else:
-        losses = (squares * (squares.sum(axis=2, keepdims=True) - squares)).sum(axis=(1, 2))
+    rotated, correlations = rotate(reference @ starts, rotation)
+    least = _losses(rotated, rotation).argmin()
     # Going through the correlations' root gives a valid start even if the reference has an empty column.
-    root = np.linalg.cholesky(correlations[losses.argmin()])
-    turn = nearest_orthogonal(reference.T @ rotated[losses.argmin()] @ root)
+    root = np.eye(n_factors) if correlations is None else np.linalg.cholesky(correlations[least])
+    turn = nearest_orthogonal(reference.T @ rotated[least] @ root)
     return np.asarray(turn @ np.linalg.inv(root))
+
+
+def _losses(patterns: Floats, rotation: Rotation) -> Floats:
+    if isinstance(rotation, RotationTarget):
+        return np.asarray(np.nansum((patterns - rotation.values) ** 2, axis=(1, 2)))
+    squares = patterns[:, :, int(rotation == "bifactor") :] ** 2
+    if rotation == "geomin":
+        return np.asarray(np.exp(np.log(squares + GEOMIN_DELTA).mean(axis=2)).sum(axis=1))
+    return np.asarray((squares * (squares.sum(axis=2, keepdims=True) - squares)).sum(axis=(1, 2)))
+
+
+def _toward(reference: Floats, target: RotationTarget) -> Floats:
+    """Return the turn nearest to the axes that would each meet their own column of the target best.
+
+    Random starts would hardly ever put many factors in the target's order.
+    """
+    left, _, right = np.linalg.svd(reference, full_matrices=False)
+    axes = np.zeros((target.n_factors, target.n_factors))
+    for h, specified in enumerate(target.specified.T):
+        own, values = left[specified], target.values[specified, h]
+        if values.any():
+            axes[:, h] = right.T @ (own.T @ values)
+        elif specified.any():
+            axes[:, h] = right.T @ np.linalg.eigh(own.T @ own).eigenvectors[:, 0]
+    return nearest_orthogonal(axes)
 
 
 def principal_axes(loadings: Floats) -> Floats:
@@ -100,13 +141,30 @@ def _promax(varimax: Floats) -> tuple[Floats, Floats]:
     return varimax @ (transform * deviations.mT), inverse @ inverse.mT
 
 
-def _oblique(pattern: Floats, correlations: Floats, *, geomin: bool) -> tuple[Floats, Floats]:
+def _orthogonal(loadings: Floats, rotation: Rotation) -> Floats:
+    lanes = _draws_per_group(loadings)
+    groups = _pack(loadings, lanes)
+    rows = np.empty((1, groups.shape[2]))
+    orthogonal_sweeps(groups, rows, *_criterion(rotation, lanes), lanes == 1, _TOLERANCE, _MAX_SWEEPS)
+    return _unpack(groups, lanes, loadings)
+
+
+def _criterion(rotation: Rotation, lanes: int) -> tuple[int, Floats]:
+    """Return a criterion as the kernels take it: its number, and any target."""
+    if not isinstance(rotation, RotationTarget):
+        return GEOMIN if rotation == "geomin" else QUARTIMIN, np.empty((0, 0, 0))
+    both = np.stack([rotation.specified, np.nan_to_num(rotation.values)])
+    return TARGET, _pack(both.repeat(lanes, axis=0), lanes)
+
+
+def _oblique(pattern: Floats, correlations: Floats, rotation: Rotation) -> tuple[Floats, Floats]:
     n_draws, _, n_factors = pattern.shape
     lanes = _draws_per_group(pattern)
     groups = _pack(pattern, lanes)
     phi = np.empty((len(groups), n_factors, n_factors, LANES))
     phi[:] = np.where(np.eye(n_factors), 1.0, (correlations + correlations.T) / 2)[:, :, None]
-    oblique_sweeps(groups, phi, np.empty((1, groups.shape[2])), geomin, lanes == 1, _TOLERANCE, _MAX_SWEEPS)
+    rows = np.empty((1, groups.shape[2]))
+    oblique_sweeps(groups, phi, rows, *_criterion(rotation, lanes), lanes == 1, _TOLERANCE, _MAX_SWEEPS)
     by_draw = np.moveaxis(phi[..., :lanes], 3, 1).reshape(-1, n_factors, n_factors)
     return _unpack(groups, lanes, pattern), by_draw[:n_draws]
 

@@ -3,6 +3,7 @@
 Where a fit is too large to draw whole, a picture shows its leading part and says so.
 """
 
+from bayesfa.plots.diagram import path_diagram
 from bayesfa.plots.factors import n_components, scree, variance_explained
 from bayesfa.plots.groups import differences
 from bayesfa.plots.matrices import inclusion_probabilities, loading_intervals, loadings
@@ -12,6 +13,6 @@ from bayesfa.plots.sampling import elbo, traces
 
 __all__ = [
     "biplot", "coefficients", "cross_validation", "differences", "elbo", "inclusion_probabilities",
-    "loading_intervals", "loadings", "n_components", "predictions", "residual_correlations", "scores", "scree",
-    "traces", "variance_explained",
+    "loading_intervals", "loadings", "n_components", "path_diagram", "predictions", "residual_correlations",
+    "scores", "scree", "traces", "variance_explained",
 ]  # fmt: skip

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayesfa.arrays import Bools, Floats
+from bayesfa.data.source import listing
 from bayesfa.wording import plain
 from bayesfa.workflow.estimates import Estimates
 
@@ -74,7 +75,8 @@ def say_part(ax: Axes, *parts: tuple[int, int, str]) -> None:
     """Say how much is shown, given (shown, total, things), unless it is everything."""
     phrases = [f"{shown:,} of {total:,} {things}" for shown, total, things in parts if shown < total]
     if phrases:
-        subtitle(ax, "Leading " + ", ".join(phrases))
+        pairs = (", ".join(phrases[first : first + 2]) for first in range(0, len(phrases), 2))
+        subtitle(ax, "Leading " + ",\n".join(pairs))
 
 
 def say_no_factors(ax: Axes | None) -> Axes:
@@ -93,8 +95,7 @@ def factor_position(estimates: Estimates, factor: object) -> int:
     if isinstance(factor, Integral) and 0 <= int(factor) < len(names):
         return int(factor)
     raise ValueError(
-        f"There is no factor {factor!r}. Give a name from F1 to F{len(names)}, or a position from 0 to "
-        f"{len(names) - 1}."
+        f"There is no factor {factor!r}. Give one of {listing(names)}, or a position from 0 to {len(names) - 1}."
     )
 
 

@@ -33,6 +33,16 @@ def align_columns(
     return order
 
 
+def align_signs(
+    loadings: Floats, correlations: Floats | None, reference: Floats, open_signs: Bools, n_threads: int = 1
+) -> None:
+    """Point the factors in `open_signs` one way in every draw, in place, and leave all in their order."""
+    signs = sign(cross_products(loadings, reference, n_threads).diagonal(axis1=1, axis2=2))
+    mean = np.einsum("djh,dh->jh", loadings, signs.astype(loadings.dtype))
+    order = np.tile(np.arange(loadings.shape[2]), (len(loadings), 1))
+    permute(loadings, correlations, order, np.where(open_signs, signs * column_signs(mean), 1.0), n_threads)
+
+
 def permute(
     loadings: Floats, correlations: Floats | None, order: Ints, signs: Floats, n_threads: int = 1
 ) -> None:

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from bayesfa.arrays import Bools, Floats
 from bayesfa.data.problem import Problem
 from bayesfa.model.priors.base import Symmetry
+from bayesfa.model.rotation import Rotation
+from bayesfa.model.rotation_target import RotationTarget
 from bayesfa.model.spec import ModelSpec
 from bayesfa.posterior.orientation import orient
 from bayesfa.posterior.posterior import Posterior, common_variance
@@ -23,8 +25,30 @@ class Presentation:
     """How draws are to be shown: in what units, after which rotation, and identified by "align" or "triangular"."""
 
     standardized: bool
-    rotation: str | None = None
+    rotation: Rotation | None = None
     identification: str | None = None
+
+    @property
+    def target(self) -> RotationTarget | None:
+        return self.rotation if isinstance(self.rotation, RotationTarget) else None
+
+    @property
+    def rotation_name(self) -> str | None:
+        return "target" if isinstance(self.rotation, RotationTarget) else self.rotation
+
+    def factors(self, count: int) -> list[str]:
+        """Return the factors' names."""
+        return list(self.target.factors) if self.target and self.target.factors else factor_names(count)
+
+    def general_factor(self, count: int) -> int | None:
+        """Return the position of the factor that the rotation makes a general one."""
+        if self.target is not None:
+            return self.target.general
+        return 0 if self.rotation == "bifactor" and count > 1 else None
+
+
+def factor_names(count: int) -> list[str]:
+    return [f"F{number + 1}" for number in range(count)]
 
 
 def assemble(

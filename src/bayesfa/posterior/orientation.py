@@ -8,15 +8,17 @@ import numpy as np
 
 from bayesfa.arrays import Floats, Ints
 from bayesfa.model.rotation import (
-    OBLIQUE,
     ROTATIONS,
+    Rotation,
     best_start,
+    is_oblique,
     lower_turns,
     nearest_orthogonal,
     principal_axes,
     rotate,
 )
-from bayesfa.posterior.alignment import align_columns, column_signs
+from bayesfa.model.rotation_target import RotationTarget
+from bayesfa.posterior.alignment import align_columns, align_signs, column_signs, sign
 from bayesfa.posterior.blocks import map_blocks, multiply_in_place
 from bayesfa.posterior.triangular import triangularize as triangularize
 
@@ -46,7 +48,7 @@ def orient(
     loadings: Floats,
     correlations: Floats | None,
     *,
-    rotation: str | None,
+    rotation: Rotation | None,
     align: bool,
     fixed_axes: bool,
     n_threads: int = 1,
@@ -58,7 +60,8 @@ def orient(
     loadings : array of shape (chain, draw, variable, factor)
         Overwritten. The result has the same dtype.
     correlations : array of shape (chain, draw, factor, factor), or None
-    rotation : {"oblimin", "geomin", "varimax", "promax", "principal"} or None
+    rotation : one of `ROTATIONS`, a target or None
+        A target's factors keep its order, and a bifactor rotation's general factor stays first.
     align : bool
         Whether to match factors across draws, order them by variance explained and fix their signs.
     fixed_axes : bool
@@ -67,7 +70,8 @@ def orient(
     n_threads : int
         Has no effect on the result.
     """
-    if rotation is not None and rotation not in ROTATIONS:
+    targeted = isinstance(rotation, RotationTarget)
+    if not targeted and not (isinstance(rotation, str | None) and rotation in (*ROTATIONS, None)):
         raise ValueError(
             f"rotation must be one of {', '.join(map(repr, ROTATIONS))} or None; got {rotation!r}."
         )
@@ -83,14 +87,18 @@ def orient(
             _face_draws(draws, n_threads)
             phi = None
         else:
-            phi = _rotate_draws(draws, rotation, align, n_threads)
+            phi = _rotate_draws(draws, rotation, align or targeted, n_threads)
     elif free:
         phi = None
-    if align and n_factors:
+    order = np.tile(np.arange(n_factors), (len(draws), 1))
+    if isinstance(rotation, RotationTarget):
+        _point_to_target(draws, phi, rotation, n_threads)
+    elif align and turned and rotation == "bifactor":
+        for part in np.split(draws, [1], axis=2):
+            align_columns(part, None, _typical_draw(part), n_threads)
+    elif align and n_factors:
         matched = turned and rotation is None
         order = align_columns(draws, phi, None if matched else _typical_draw(draws), n_threads)
-    else:
-        order = np.tile(np.arange(n_factors), (len(draws), 1))
     return Oriented(
         draws.reshape(loadings.shape),
         None if phi is None else phi.reshape(n_chains, n_draws, n_factors, n_factors),
@@ -108,7 +116,7 @@ def align(draws: Any, rotation: str | None = "varimax") -> Any:
     draws : array or xarray.DataArray of shape (draw, variable, factor) or (chain, draw, variable, factor)
         Loadings on uncorrelated factors. They are not changed. In a DataArray, dimensions named "chain",
         "draw" or "sample" may be anywhere; the other two are the variables and then the factors.
-    rotation : {"varimax", "oblimin", "geomin", "promax", "principal"} or None, default="varimax"
+    rotation : {"varimax", "oblimin", "geomin", "promax", "bifactor", "principal"} or None, default="varimax"
         Applied to every draw. The oblique ones give pattern matrices. None only reorders and flips columns,
         which keeps the zeros of a sparse model.
 
@@ -176,7 +184,15 @@ def _face_draws(draws: Floats, n_threads: int) -> None:
     map_blocks(face_block, draws, n_threads)
 
 
-def _rotate_draws(draws: Floats, rotation: str, together: bool, n_threads: int) -> Floats | None:
+def _point_to_target(draws: Floats, phi: Floats | None, target: RotationTarget, n_threads: int) -> None:
+    """Fix the signs that a target leaves open, which are those of the factors that only zeros bear on."""
+    values = np.nan_to_num(target.values)
+    if target.n_factors == 1 and values.any():  # nothing was rotated
+        draws *= sign(draws.mT @ values).astype(draws.dtype)
+    align_signs(draws, phi, _typical_draw(draws), np.asarray(~values.any(axis=0)), n_threads)
+
+
+def _rotate_draws(draws: Floats, rotation: Rotation, together: bool, n_threads: int) -> Floats | None:
     """Rotate in place and return any correlations.
 
     Criteria have local optima. Draws that are to be compared all start from the best optimum of their pooled
@@ -195,7 +211,7 @@ def _rotate_draws(draws: Floats, rotation: str, together: bool, n_threads: int) 
         return correlations
 
     correlations = map_blocks(rotate_block, draws, n_threads)
-    return np.concatenate(correlations) if rotation in OBLIQUE else None
+    return np.concatenate(correlations) if is_oblique(rotation) else None
 
 
 def _sample(draws: Floats) -> Floats:

@@ -41,6 +41,9 @@ WORKS = {
         "Ishwaran, H., & Rao, J. S. (2005). Spike and slab variable selection: Frequentist and Bayesian strategies. "
         "Annals of Statistics, 33, 730-773."
     ),
+    "Jennrich & Bentler, 2011": (
+        "Jennrich, R. I., & Bentler, P. M. (2011). Exploratory bi-factor analysis. Psychometrika, 76, 537-549."
+    ),
     "Jennrich & Sampson, 1966": (
         "Jennrich, R. I., & Sampson, P. F. (1966). Rotation for simple loadings. Psychometrika, 31, 313-323."
     ),

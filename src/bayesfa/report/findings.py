@@ -95,7 +95,10 @@ def other_findings(estimates: Estimates) -> list[str]:
         zeros = estimates.zeros[fitted]
         found.append(f"Of the {zeros.size:,} loadings, {zeros.sum():,} are more likely zero than not.")
     counts = estimates.salience.sum(axis=1)
-    for chosen, what in ((counts > 1, "more than one factor"), (fitted & (counts == 0), "no factor")):
+    general = estimates.fit.general_factor
+    several = counts > 1 + (0 if general is None else estimates.salience[:, general])
+    kind = "factor" if general is None else "group factor"
+    for chosen, what in ((several, f"more than one {kind}"), (fitted & (counts == 0), "no factor")):
         if chosen.any():
             verb = "loads" if chosen.sum() == 1 else "load"
             names = joined(estimates.variables[chosen], _MOST_NAMES)

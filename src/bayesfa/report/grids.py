@@ -1,7 +1,7 @@
 """The results as tables of text, which the terminal, the notebook and the report each lay out in their own way."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from bayesfa.wording import chance, fixed, joined, percent, plain, significant
 from bayesfa.workflow.estimates import SALIENT, Estimates, describe, largest
 
 Format = Callable[[float], str]
+
+GREY = " Grey: the interval includes zero."
 
 _LEADING_ROWS = 60
 _SCALE_VARIABLES = 300  # beyond this the variables are hardly items to add up, and every omega is one
@@ -74,19 +76,21 @@ def loadings(
     if not count:
         return None if estimates.fit.record.standardized else _uniquenesses(estimates, rows)
     if count <= columns and len(estimates.variables) <= rows:
-        return _loading_matrix(estimates, terminal)
+        return loading_matrix(estimates, terminal)
     rows = rows if len(estimates.variables) <= rows else _LEADING_ROWS
     return _leading_loadings(estimates, most_factors, each=min(max(rows // count, 3), 15))
 
 
-def _loading_matrix(estimates: Estimates, terminal: bool) -> Grid:
+def loading_matrix(estimates: Estimates, terminal: bool, intervals: bool = True) -> Grid:
     """Variables by factors. A terminal has room for the interval of each variable's main loading only."""
     variables, factors = estimates.sorted_variables(), estimates.shown_factors
     form, inclusion = loading_format(estimates), estimates.inclusion
     table = estimates.some_loadings(np.repeat(variables, len(factors)), np.tile(factors, len(variables)))
-    unique = describe(estimates.fit.features.uniquenesses[:, :, variables], estimates.ci_prob)
+    features = estimates.fit.features
+    parts = [features.uniquenesses] if terminal else [features.communalities, features.uniquenesses]
+    shares = [describe(draws[:, :, variables], estimates.ci_prob).itertuples() for draws in parts]
     entries, rows = iter(table.itertuples()), []
-    for j, own in zip(variables, unique.itertuples(), strict=True):
+    for j, *own in zip(variables, *shares, strict=True):
         found, cells = [next(entries) for _ in factors], [_name(estimates, estimates.variables[j])]
         for h, size, row in zip(factors, estimates.sizes[j], found, strict=True):
             odds = "" if inclusion is None else f"P {chance(inclusion[j, h])}"
@@ -98,20 +102,17 @@ def _loading_matrix(estimates: Estimates, terminal: bool) -> Grid:
         if terminal:
             main = estimates.sizes[j].argmax()
             cells.append(Cell("" if estimates.zeros[j, factors[main]] else interval(found[main], form)))
-        rows.append([*cells, Cell(form(own.mean), interval(own, form))])
+        cells += [Cell(form(share.mean), interval(share, form)) for share in own]
+        rows.append(cells if intervals else [cells[0], *(replace(cell, detail="") for cell in cells[1:])])
     if terminal:
         last = [f"{estimates.level} interval", "unique"]
         note = "The interval is that of the variable's main loading; .loadings has them all."
     else:
-        last = ["uniqueness"]
-        note = (
-            f"Posterior means with {estimates.level} intervals. Bold: at least {SALIENT} in size once standardized. "
-            "Grey: the interval includes zero."
-        )
+        last, spread = ["communality", "uniqueness"], f" with {estimates.level} intervals" * intervals
+        note = f"Posterior means{spread}. Bold: at least {SALIENT} in size once standardized.{GREY}"
     if inclusion is not None:
-        note += (
-            f" A loading is shown as 0 if its inclusion probability{'' if terminal else ' (P)'} is below 0.5."
-        )
+        symbol = " (P)" * (intervals and not terminal)
+        note += f" A loading is shown as 0 if its inclusion probability{symbol} is below 0.5."
     return Grid(_heading(estimates), ["variable", *estimates.factors[factors], *last], rows, note)
 
 

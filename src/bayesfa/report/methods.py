@@ -25,6 +25,7 @@ _ROTATIONS = {
     "geomin": "by oblique geomin (Browne, 2001)",
     "varimax": "by varimax with Kaiser normalization (Kaiser, 1958)",
     "promax": "by promax with Kaiser normalization (Hendrickson & White, 1964)",
+    "bifactor": "to a general factor and uncorrelated group factors by bi-quartimin (Jennrich & Bentler, 2011)",
     "principal": "to its principal axes",
 }
 
@@ -202,6 +203,8 @@ def _orientation(fit: Fit) -> list[str]:
         ]
     if record.identification == "triangular":
         sentences.append("The loadings were identified by a lower triangular form with a positive diagonal.")
+    if record.rotation == "target":
+        return [*_target(fit), *_reversed(fit)]
     if record.rotation is not None and count > 1:
         sentences.append(f"Each draw was rotated {_ROTATIONS[record.rotation]}.")
     if record.identification is None:
@@ -211,7 +214,31 @@ def _orientation(fit: Fit) -> list[str]:
             "Signs and labels were aligned across draws as in MatchAlign (Poworoznek et al., 2025), with an exact "
             "assignment in place of its greedy one."
         )
-    return sentences
+    return [*sentences, *_reversed(fit)]
+
+
+def _target(fit: Fit) -> list[str]:
+    record, aligned = fit.record, "Signs were aligned across draws."
+    if fit.posterior.n_factors == 1:
+        return [aligned]
+    free = fit.posterior.loadings[0, 0].size - record.zero_targets - record.other_targets
+    kinds = (
+        (record.zero_targets, "aimed at zero"),
+        (record.other_targets, "aimed at other values"),
+        (free, "left free"),
+    )
+    counts = joined(f"{count:,} {kind}" for count, kind in kinds if count)
+    manner = "obliquely" if record.general_factor is None else "orthogonally"
+    return [
+        f"Each draw was rotated {manner} toward a target by least squares (Browne, 2001), with the loadings divided "
+        f"into {counts}.",
+        aligned,
+    ]
+
+
+def _reversed(fit: Fit) -> list[str]:
+    names = fit.record.reversed_factors
+    return [f"We then reversed the direction of {joined(names)}."] * bool(names)
 
 
 def _checks(fit: Fit) -> list[str]:

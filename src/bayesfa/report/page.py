@@ -7,7 +7,7 @@ from typing import Any
 
 from bayesfa import __version__
 from bayesfa.atomic import atomic
-from bayesfa.report import findings, grids, pictures, sentences, trust
+from bayesfa.report import findings, grids, loading_panels, pictures, sentences, trust
 from bayesfa.report.citations import references
 from bayesfa.report.confirmatory import tables
 from bayesfa.report.grids import Grid
@@ -17,7 +17,7 @@ from bayesfa.report.templating import render
 from bayesfa.wording import plain
 from bayesfa.workflow.estimates import Estimates
 
-_MOST_VARIABLES, _MOST_FACTORS = 150, 50
+_MOST_FACTORS = 50
 _MOST_PARAMETERS = 400  # of a kind
 
 _Contents = dict[str, tuple[list[Grid | None], list[Picture]]]
@@ -71,12 +71,12 @@ def _sections(estimates: Estimates, X: Any, y: Any) -> list[Section]:
     if estimates.fit.schema.grouping is not None:
         return _grouped_sections(estimates)
     variational = estimates.fit.record.method == "advi"
-    columns = 7 if estimates.fit.record.standardized else 4  # as many as fit across a page
     contents: _Contents = {
         "Outcome": ([grids.coefficients(estimates, 60)], pictures.outcome_pictures(estimates, X, y)),
         "Loadings" if len(estimates.shown_factors) else "Variables": (
-            [grids.loadings(estimates, _MOST_VARIABLES, columns, _MOST_FACTORS)],
-            pictures.loading_pictures(estimates),
+            loading_panels.for_report(estimates),
+            pictures.loading_pictures(estimates)
+            + (pictures.path_pictures(estimates) if estimates.fit.solution is None else []),
         ),
         "Factors": (
             [
@@ -105,7 +105,12 @@ def _sections(estimates: Estimates, X: Any, y: Any) -> list[Section]:
 
 def _confirmatory(estimates: Estimates) -> _Contents:
     means = tables.factor_means(estimates.factor_means, estimates.level)
-    return {"Parameters": ([means, *tables.parameters(estimates, _MOST_PARAMETERS, 6)], [])}
+    return {
+        "Parameters": (
+            [means, *tables.parameters(estimates, _MOST_PARAMETERS, 6)],
+            pictures.path_pictures(estimates),
+        )
+    }
 
 
 def _grouped_sections(estimates: Estimates) -> list[Section]:

@@ -11,7 +11,10 @@ import matplotlib.style
 
 from bayesfa import plots
 from bayesfa.plots.canvas import ElasticFigure
-from bayesfa.workflow.estimates import Estimates
+from bayesfa.report.sentences import is_unaligned
+from bayesfa.wording import plain
+from bayesfa.workflow.estimates import SALIENT, Estimates
+from bayesfa.workflow.paths import LEAST_CORRELATION
 
 _PIXELS_PER_INCH = 108
 # Text is left to the browser, which has fonts for every script. The salt makes the file the same each time.
@@ -57,6 +60,27 @@ def loading_pictures(estimates: Estimates) -> list[Picture]:
         caption = "The probability that each loading is not zero."
         found.append(draw(plots.inclusion_probabilities, "Inclusion probabilities", caption, model))
     return found
+
+
+def path_pictures(estimates: Estimates) -> list[Picture]:
+    fit = estimates.fit
+    if not len(estimates.shown_factors) or estimates.is_regression or is_unaligned(fit):
+        return []
+    caption = "Standardized posterior means"
+    if fit.solution is None:
+        caption += (
+            f" of the loadings from {SALIENT} in size, and of any correlations from {LEAST_CORRELATION}"
+        )
+    elif fit.solution.spec.cross_loadings is not None:
+        caption += f", with the cross-loadings from {SALIENT} in size"
+    if fit.schema.grouping is not None:
+        caption += f", for {plain(fit.schema.grouping.labels[0])}"
+    caption += ". Dashed paths are negative." + " Uniquenesses are on the right." * (
+        fit.general_factor is None
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The picture has the first group")
+        return [draw(plots.path_diagram, "Path diagram", caption, estimates.model)]
 
 
 def factor_pictures(estimates: Estimates) -> list[Picture]:

@@ -1,5 +1,6 @@
 """The results in a terminal or a notebook."""
 
+from dataclasses import replace
 from functools import cached_property
 from io import StringIO
 from typing import Any
@@ -10,7 +11,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from bayesfa.report import grids, sentences
+from bayesfa.report import grids, loading_panels, sentences, typesetting
 from bayesfa.report.confirmatory import tables
 from bayesfa.report.grids import Grid
 from bayesfa.report.templating import render
@@ -19,6 +20,7 @@ from bayesfa.workflow.estimates import Estimates
 _WIDTH = 80
 _MATRIX_VARIABLES, _MOST_FACTORS = 60, 20
 _INDEXED_VARIABLES = 150  # fit indices take a power of their number
+_ALL = 10**9
 _STYLES = {"strong": "bold", "faint": "dim", "": ""}
 
 
@@ -40,6 +42,37 @@ class Summary(Estimates):
     parameters, suggestions, factor_means : of a confirmatory model
     diagnostics : the worst quantities
     """
+
+    def to_latex(self, *, intervals: bool = True) -> str:
+        """Return the tables for a paper, each whole. They need the packages booktabs and longtable.
+
+        `intervals=False` leaves only the means in the matrix of loadings.
+        """
+        return typesetting.to_latex(self._paper_grids(intervals))
+
+    def to_markdown(self, *, intervals: bool = True) -> str:
+        """Return the tables of `to_latex` as pipe tables, which Pandoc turns into Word's."""
+        return typesetting.to_markdown(self._paper_grids(intervals))
+
+    def _paper_grids(self, intervals: bool) -> list[Grid]:
+        if sentences.is_unaligned(self.fit):
+            raise ValueError(sentences.UNALIGNED)
+        solution, grouped = self.fit.solution, self.fit.schema.grouping is not None
+        found = [
+            grids.coefficients(self, _ALL),
+            *(part for own in tables.parameters(self, _ALL, _ALL) for part in loading_panels.split(own, 4)),
+            tables.factor_means(self.factor_means, self.level),
+        ]
+        if solution is None or (solution.spec.cross_loadings is not None and not grouped):
+            found += loading_panels.panels(self, intervals, printed=True)
+        if solution is None:
+            found += [
+                grids.outcome_loadings(self, _ALL),
+                grids.variance(self, _ALL),
+                grids.correlations(self, _ALL),
+            ]
+        found += [grids.indices(self), None if grouped else grids.reliability(self, _ALL)]
+        return [replace(grid, note=grid.note.replace(grids.GREY, "")) for grid in found if grid and grid.rows]
 
     def _grids(self, terminal: bool) -> list[Grid]:
         columns = 10 if not terminal else 6 if self.fit.record.standardized else 3

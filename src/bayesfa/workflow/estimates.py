@@ -190,6 +190,13 @@ class Estimates:
         """The absolute standardized loadings of the variables on the shown factors."""
         return np.abs(self.standardized[: len(self.variables), self.shown_factors])
 
+    @cached_property
+    def grouping_sizes(self) -> Floats:
+        """`sizes`, in which a general factor counts only for variables that are salient on no other."""
+        general = self.shown_factors == self.fit.general_factor
+        others = np.where(general, 0.0, self.sizes).max(axis=1, keepdims=True)
+        return np.where(general & (others >= SALIENT), 0.0, self.sizes)
+
     def leading(self, factor: int, count: int) -> Ints:
         """Return the fitted variables with the largest standardized loadings on a factor, largest first."""
         order = np.argsort(-np.abs(self.standardized[: len(self.variables), factor]), kind="stable")
@@ -208,7 +215,7 @@ class Estimates:
         fitted = np.flatnonzero(self.fit.features.fitted if among is None else among)
         if not len(self.shown_factors):
             return fitted[:most]
-        sizes = self.sizes[fitted, :n_factors]
+        sizes = self.grouping_sizes[fitted, :n_factors]
         main = sizes.argmax(axis=1)
         order = np.lexsort((-sizes.max(axis=1), main))
         rank = np.arange(len(order)) - np.searchsorted(main[order], main[order])

@@ -11,6 +11,7 @@ from bayesfa.data.schema import Schema
 from bayesfa.model.parameters import Parameters
 from bayesfa.model.rows import score_weights
 from bayesfa.model.rows.model import whiten
+from bayesfa.posterior.assembly import factor_names
 from bayesfa.posterior.confirmatory.solution import Solution
 from bayesfa.posterior.diagnostics import Diagnostics
 from bayesfa.posterior.equation import Equation, implied_equation
@@ -24,10 +25,6 @@ from bayesfa.workflow.targeting.selection import Tuning
 def all_variables(schema: Schema) -> list[str]:
     """Return the names of the modelled variables, with any outcome last."""
     return schema.variables if schema.outcome is None else [*schema.variables, schema.outcome]
-
-
-def factor_names(count: int) -> list[str]:
-    return [f"F{number + 1}" for number in range(count)]
 
 
 def cut_names(schema: Schema) -> list[str]:
@@ -59,11 +56,17 @@ class Fit:
     @property
     def factors(self) -> list[str]:
         """The factors' names."""
-        return (
-            factor_names(self.posterior.n_factors)
-            if self.solution is None
-            else self.solution.spec.table.factors
-        )
+        if self.solution is not None:
+            return self.solution.spec.table.factors
+        return self.record.factors or factor_names(self.posterior.n_factors)
+
+    @property
+    def general_factor(self) -> int | None:
+        """The position of a factor that is meant to bear on every variable, beside others that bear on some."""
+        if self.solution is not None:
+            return self.solution.spec.table.general_factor
+        name = self.record.general_factor
+        return None if name is None else self.factors.index(name)
 
     @cached_property
     def groups(self) -> list["Fit"]:

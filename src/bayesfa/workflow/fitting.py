@@ -15,6 +15,7 @@ from bayesfa.data.schema import Schema
 from bayesfa.data.table import Table
 from bayesfa.dialect import setting
 from bayesfa.kernels.threads import Runner
+from bayesfa.model.rotation import Rotation
 from bayesfa.posterior.assembly import Presentation, assemble
 from bayesfa.posterior.diagnostics import ConvergenceWarning, Watched, watch_posterior
 from bayesfa.posterior.posterior import Posterior
@@ -23,7 +24,7 @@ from bayesfa.samplers.method import Job
 from bayesfa.samplers.saturated import saturate
 from bayesfa.workflow import notes
 from bayesfa.workflow.counting.count import count_factors
-from bayesfa.workflow.fit import Fit, all_variables, cut_names, factor_names
+from bayesfa.workflow.fit import Fit, all_variables, cut_names
 from bayesfa.workflow.record import make_record
 from bayesfa.workflow.request import Data, Request
 from bayesfa.workflow.run_length import converge
@@ -38,6 +39,8 @@ def fit_model(data: Data, request: Request) -> Fit:
     """Select what was left open, sample until the draws have converged, and describe the result."""
     schema, (reduced,), spec = data.schema, data.groups, request.spec
     check_shape(schema, request)
+    if (target := request.presentation.target) is not None:
+        request = _rotated(request, target.arranged(schema))
     problem = collapsed = prepare(reduced, request.units)
     if request.method.wants_rows and data.table is not None:
         problem = prepare(_explicit(reduced, data.table), request.units, keep_rows=True)
@@ -59,6 +62,10 @@ def fit_model(data: Data, request: Request) -> Fit:
             )
             job = replace(job, spec=spec)
         _check_size(job)
+        if request.presentation.rotation == "bifactor" and job.spec.n_factors == 2:
+            request = _rotated(request, "principal")
+            cautions.append(notes.NO_BIFACTOR)
+            warn(notes.NO_BIFACTOR, UserWarning)
         if request.targeting is not None:
             spec, tuning = select_outcome(job, request, grid, data.folds)
             job = replace(job, spec=spec)
@@ -96,6 +103,10 @@ def warn(message: str, category: type[Warning]) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
+def _rotated(request: Request, rotation: Rotation) -> Request:
+    return replace(request, presentation=replace(request.presentation, rotation=rotation))
+
+
 def _check(schema: Schema, problem: Problem, request: Request) -> None:
     if schema.outcome is not None and not problem.kept[-1]:
         raise ValueError(f"The outcome {schema.outcome!r} is constant once the covariates are adjusted for.")
@@ -123,7 +134,7 @@ def _present(
     job: Job, schema: Schema, presentation: Presentation, draws: Draws
 ) -> tuple[tuple[Posterior, list[int]], list[Watched]]:
     posterior, weak = assemble(draws, job.problem, job.spec, presentation, job.rng, job.runner.n_threads)
-    oriented, factors = presentation.identification is not None, factor_names(posterior.n_factors)
+    oriented, factors = presentation.identification is not None, presentation.factors(posterior.n_factors)
     watched = watch_posterior(posterior, all_variables(schema), factors, cut_names(schema), oriented)
     return (posterior, weak), watched
 

@@ -16,6 +16,11 @@ from bayesfa.posterior.diagnostics import Diagnostics
 from bayesfa.posterior.posterior import Posterior
 from bayesfa.workflow.fit import all_variables
 
+NO_BIFACTOR = (
+    "A bifactor rotation needs three factors or more, a general one and two group factors. With two, every rotation "
+    "meets its criterion, so the loadings are on principal axes instead."
+)
+
 _SCANT = 0.25  # of the rows
 _NEAR_ZERO = 0.02
 
@@ -105,8 +110,9 @@ def result_notes(schema: Schema, posterior: Posterior, weak: list[int], pooled: 
             "reproduce it almost exactly. Maximum likelihood might give a Heywood case here."
         )
     if weak:
+        diagonal = np.array(all_variables(schema))[posterior.fitted][weak].tolist()
         notes.append(
-            f"The diagonal loading of {', '.join(f'F{a + 1}' for a in weak)} is too near zero to fix the factor's "
+            f"The diagonal loading of {listing(diagonal)} is too near zero to fix its factor's "
             "sign, so the sign comes from aligning the draws. Put a variable that loads on it in that place."
         )
     return notes

@@ -38,6 +38,11 @@ class Record:
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)  # what columns' names stand for, where the data said
+    factors: list[str] = field(default_factory=list)  # an exploratory fit's; by default F1, F2 and so on
+    general_factor: str | None = None
+    reversed_factors: list[str] = field(default_factory=list)  # by the user, after the fit
+    zero_targets: int = 0  # how many loadings a target rotation aimed at zero
+    other_targets: int = 0
     origin: dict[str, Any] = field(default_factory=dict)  # how the command line read the file
 
 
@@ -62,6 +67,8 @@ def signature(reduced: Reduced) -> list[float]:
 def make_record(data: Data, problem: Problem, request: Request, spec: ModelSpec) -> Record:
     """Describe the data, and the specification that was fitted to them."""
     shown = request.presentation
+    factors, general = shown.factors(spec.n_factors), shown.general_factor(spec.n_factors)
+    targets = np.empty(0) if shown.target is None else shown.target.values[shown.target.specified]
     return describe_data(
         data,
         data.groups[0],
@@ -73,7 +80,11 @@ def make_record(data: Data, problem: Problem, request: Request, spec: ModelSpec)
         noise_unit=spec.noise.unit,
         pooled=spec.noise.pooled,
         standardized=shown.standardized,
-        rotation=shown.rotation,
+        rotation=shown.rotation_name,
+        factors=factors,
+        general_factor=None if general is None else factors[general],
+        zero_targets=int(np.sum(targets == 0.0)),
+        other_targets=int(np.sum(targets != 0.0)),
         identification=shown.identification,
     )
 

@@ -1,6 +1,6 @@
 """A confirmatory model as a value: its text, what the options and the data add to that, and its priors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,7 @@ class ConfirmatorySpec:
     """`cross_loadings` is the prior of the loadings that the text leaves out.
 
     With `differences`, what the groups share is only approximately equal, and that is the prior of its differences.
+    `renamed` has the factors' names, if they were changed after the fit.
     """
 
     text: str
@@ -24,6 +25,7 @@ class ConfirmatorySpec:
     layout: Layout
     cross_loadings: Shrinkage | None = None
     differences: Shrinkage | None = None
+    renamed: tuple[str, ...] = ()
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "ConfirmatorySpec":
@@ -31,14 +33,23 @@ class ConfirmatorySpec:
         small, close = (
             fields[name] and Shrinkage(*fields[name]) for name in ("cross_loadings", "differences")
         )
-        return cls(
-            fields["text"], Conventions(**fields["conventions"]), Layout(**fields["layout"]), small, close
-        )
+        conventions, layout = Conventions(**fields["conventions"]), Layout(**fields["layout"])
+        return cls(fields["text"], conventions, layout, small, close, tuple(fields.get("renamed", ())))
 
     @cached_property
     def stated(self) -> ParameterTable:
         """The table on the scale that the text asks for."""
-        return build_table(parse_model(self.text), self.layout, self.conventions)
+        table = build_table(parse_model(self.text), self.layout, self.conventions)
+        return table.with_factors(list(self.renamed)) if self.renamed else table
+
+    @property
+    def exceptions(self) -> list[str]:
+        """The parameters that are exempt from equality, under the factors' present names."""
+        if not self.renamed:
+            return list(self.conventions.free)
+        new = dict(zip(parse_model(self.text).factors, self.renamed, strict=True))
+        statements = (own for text in self.conventions.free for own in parse_model(text).statements)
+        return [str(replace(own, lhs=new.get(own.lhs, own.lhs))) for own in statements]
 
     @cached_property
     def _released(self) -> tuple[ParameterTable, list[Anchor]]:

@@ -4,7 +4,7 @@ The variables and then the factors are the nodes of a path model, v = B w + A v 
 row of the design. An entry is an element of A (a path), S (a covariance) or B (a mean coefficient).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from graphlib import TopologicalSorter
 
@@ -106,6 +106,15 @@ class ParameterTable:
             graph[self.row[entry]].add(self.column[entry])
         return np.array(list(TopologicalSorter(graph).static_order()), np.intp)
 
+    @cached_property
+    def general_factor(self) -> int | None:
+        """The position of the first factor that the text puts on every variable, if others have variables too."""
+        stated = (
+            (self.kind == PATH) & self.on_variable & ~self.cross & (self.value != 0.0) & (self.group == 0)
+        )
+        sizes = np.bincount(self.column[stated] - len(self.variables))
+        return int(sizes.argmax()) if sizes.max(initial=0) == len(self.variables) < sizes.sum() else None
+
     @property
     def has_free_means(self) -> bool:
         """Whether the model is of one group, and constrains only its covariance."""
@@ -116,6 +125,12 @@ class ParameterTable:
     def compares_means(self) -> bool:
         """Whether some factor's mean is free to differ between groups."""
         return bool((self.intercept & ~self.on_variable & self.free & (self.group > 0)).any())
+
+    def with_factors(self, factors: list[str]) -> "ParameterTable":
+        """Return the same table with other names for the factors."""
+        new = dict(zip(self.factors, factors, strict=True))
+        names = [(new.get(lhs, lhs), op, new.get(rhs, rhs)) for lhs, op, rhs in self.names]
+        return replace(self, factors=factors, names=names)
 
     def entries(self, group: int) -> slice:
         """Return where a group's entries are."""

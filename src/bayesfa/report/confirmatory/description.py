@@ -43,7 +43,7 @@ def constraints(solution: Solution) -> list[str]:
     spec, table = solution.spec, solution.spec.table
     if not spec.conventions.equal:
         return []
-    exceptions = f", except for {joined(spec.conventions.free)}" * bool(spec.conventions.free)
+    exceptions = f", except for {joined(spec.exceptions)}" * bool(spec.conventions.free)
     exactly = "equal" if spec.differences is None else "approximately equal"
     sentences = [
         f"The {joined(_SHARED[kind] for kind in spec.conventions.equal)} were {exactly} across groups{exceptions}."

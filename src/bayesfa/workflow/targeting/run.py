@@ -21,7 +21,7 @@ from bayesfa.posterior.equation import implied_equation
 from bayesfa.posterior.posterior import Posterior, flatten, posterior_mean
 from bayesfa.samplers.draws import Draws
 from bayesfa.samplers.method import Job, Sampler
-from bayesfa.workflow.fit import all_variables, cut_names, factor_names
+from bayesfa.workflow.fit import all_variables, cut_names
 from bayesfa.workflow.run_length import converge
 
 _IDLE = 0.1  # a factor matters if its squared standardized mean loadings add up to more
@@ -45,7 +45,7 @@ def run_regression(sampler: Sampler, job: Job, schema: Schema, shown: Presentati
     else:
         posterior, weak = identify(posterior, job.spec, shown, threads)
     checked = diagnostics.mixed and shown.identification is not None
-    notes = _check_factors(posterior, schema, component) if checked else []
+    notes = _check_factors(posterior, schema, shown, component) if checked else []
     return Finished(posterior, weak, replace(diagnostics, subject="coefficients"), notes)
 
 
@@ -88,10 +88,12 @@ def _rotate_mean(posterior: Posterior, n_threads: int) -> None:
         multiply_in_place(draws, np.broadcast_to(turn, (len(draws), *turn.shape)), n_threads)
 
 
-def _check_factors(posterior: Posterior, schema: Schema, component: Ints | None) -> list[str]:
+def _check_factors(
+    posterior: Posterior, schema: Schema, shown: Presentation, component: Ints | None
+) -> list[str]:
     names, busy = all_variables(schema), busy_factors(posterior)
     step = -(-len(names) // _MOST_CHECKED)
-    factors = np.array(factor_names(posterior.n_factors))[busy].tolist()
+    factors = np.array(shown.factors(posterior.n_factors))[busy].tolist()
     watched = [watch("uniquenesses", posterior.uniquenesses, names)]
     if factors:
         watched.append(watch("loadings", posterior.loadings[:, :, ::step][..., busy], names[::step], factors))

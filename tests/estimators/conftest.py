@@ -1,0 +1,1 @@
+from example_fits import example  # noqa: F401
