@@ -14,9 +14,15 @@ def nhanes(folder: Path) -> Floats:
     return study.data.join(study.target).to_numpy()
 
 
-def bfi(folder: Path) -> Floats:
-    """The 25 personality items, for the people who answered them all."""
-    return pd.read_csv(folder / "classic" / "bfi.csv").loc[:, "A1":"O5"].dropna().to_numpy(float)
+def bfi(folder: Path, complete: bool = True) -> Floats:
+    """The 25 personality items, by default for the people who answered them all."""
+    items = pd.read_csv(folder / "classic" / "bfi.csv").loc[:, "A1":"O5"]
+    return (items.dropna() if complete else items).to_numpy(float)
+
+
+def ability(folder: Path) -> Floats:
+    """Sixteen items of a reasoning test, right or wrong."""
+    return pd.read_csv(folder / "classic" / "ability.csv").iloc[:, -16:].to_numpy(float)
 
 
 def simulated(n_samples: int, n_features: int, n_factors: int = 10) -> Floats:

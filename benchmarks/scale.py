@@ -4,6 +4,7 @@ streaming  10,000,000 x 50 through fit_chunks
 wide       200 x 2,000 and 200 x 20,000, with 10 factors
 advi       1,000,000 x 20 with 40% of cells missing and 5 factors, by ADVI
 gibbs      the same by Gibbs sampling
+items      30,000 and 300,000 x 40 five-level items, with 4 factors
 compile    a first default fit, with an empty cache
 """
 
@@ -67,6 +68,18 @@ def incomplete(method):
     )
 
 
+def items():
+    rng, loadings = np.random.default_rng(0), np.kron(np.eye(4), np.linspace(0.6, 1.3, 10))
+    for rows in (30_000, 300_000):
+        blocks = (
+            rng.normal(size=(1000, 4)) @ loadings + rng.normal(size=(1000, 40)) for _ in range(rows // 1000)
+        )
+        data = np.concatenate(
+            [np.digitize(block, [-1.5, -0.4, 0.5, 1.4]).astype(np.int8) for block in blocks]
+        )
+        show(f"{rows:,} x 40", rehearsed(bf.FactorAnalysis(4, random_state=0), data))
+
+
 def first_run():
     with tempfile.TemporaryDirectory() as cache:
         os.environ["NUMBA_CACHE_DIR"] = cache
@@ -76,7 +89,7 @@ def first_run():
 
 
 if __name__ == "__main__":
-    cases = {"streaming": streaming, "wide": wide, "compile": first_run}
+    cases = {"streaming": streaming, "wide": wide, "items": items, "compile": first_run}
     cases |= {method: partial(incomplete, method) for method in ("advi", "gibbs")}
     parser = argparse.ArgumentParser(
         "python -m benchmarks.scale", description=__doc__, formatter_class=argparse.RawTextHelpFormatter

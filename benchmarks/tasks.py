@@ -10,7 +10,7 @@ import numpy as np
 from bayesfa.arrays import Floats
 from bayesfa.datasets import make_notebook_data
 from benchmarks import inputs
-from benchmarks.adapters import infinitefactor, mcmcpack, ours, psych, pymc, scikit_learn
+from benchmarks.adapters import infinitefactor, lavaan, mcmcpack, mirt, ours, psych, pymc, scikit_learn
 from benchmarks.measure import Efficiency, Timing
 
 PEERS = {
@@ -18,6 +18,8 @@ PEERS = {
     "MCMCpack": mcmcpack,
     "PyMC": pymc,
     "psych": psych,
+    "lavaan": lavaan,
+    "mirt": mirt,
     "scikit-learn": scikit_learn,
 }
 Entrants = Iterator[tuple[str, Callable[[], Efficiency | Timing]]]
@@ -75,15 +77,36 @@ def ordinal(settings: Settings) -> Entrants:
 
 
 def bfi_fit(settings: Settings, n_factors: int | None = 5) -> Entrants:
-    """A converged five-factor fit of bfi's complete rows, against fa with 100 bootstrap replicates"""
+    """A converged five-factor fit of bfi's complete rows as continuous, against fa with 100 bootstrap replicates"""
     data = inputs.bfi(settings.data)
-    yield "bayesfa", partial(ours.fit, data, n_factors)
+    yield "bayesfa", partial(ours.fit, data, n_factors, ordinal=None)
     yield "psych", partial(psych.fit, data, n_factors)
 
 
 def bfi_default(settings: Settings) -> Entrants:
-    """An all-default fit of bfi's complete rows, against fa.parallel and then the bootstrapped fa"""
+    """The same with the number of factors inferred, against fa.parallel and then the bootstrapped fa"""
     return bfi_fit(settings, None)
+
+
+def likert(settings: Settings) -> Entrants:
+    """A default five-factor fit of all of bfi's rows, against efa with WLSMV"""
+    data = inputs.bfi(settings.data, complete=False)
+    yield "bayesfa", partial(ours.fit, data, 5)
+    yield "lavaan", partial(lavaan.fit, data, 5)
+
+
+def binary(settings: Settings) -> Entrants:
+    """A default four-factor fit of ability's 1,525 x 16 binary items, against MH-RM and WLSMV"""
+    data = inputs.ability(settings.data)
+    for name, adapter in [("bayesfa", ours), ("mirt", mirt), ("lavaan", lavaan)]:
+        yield name, partial(adapter.fit, data, 4)
+
+
+def missing(settings: Settings) -> Entrants:
+    """Five factors for all of bfi's rows as continuous, against efa with full-information ML"""
+    data = inputs.bfi(settings.data, complete=False)
+    yield "bayesfa", partial(ours.fit, data, 5, ordinal=None)
+    yield "lavaan", partial(lavaan.fit, data, 5, "missing")
 
 
 def rows(settings: Settings) -> Entrants:
@@ -163,7 +186,8 @@ def predict_one(settings: Settings) -> Entrants:
 TASKS = {
     task.__name__.replace("_", "-"): task
     for task in (
-        nhanes, bfi, tall, wide, ordinal, bfi_fit, bfi_default, rows, cores, incomplete,
+        nhanes, bfi, tall, wide, ordinal, bfi_fit, bfi_default, likert, binary, missing,
+        rows, cores, incomplete,
         tuning, notebook, advi, million, transform, transform_one, predict, predict_one,
     )
 }  # fmt: skip

@@ -50,9 +50,9 @@ def fixed_run(data: Floats, n_factors: int, sweeps: int, n_jobs: int) -> Timing:
     return Timing(_fit(model, data))
 
 
-def fit(data: Floats, n_factors: int | None) -> Timing:
+def fit(data: Floats, n_factors: int | None, **options) -> Timing:
     """A default fit, run to convergence, with its rotation and diagnostics."""
-    model = bf.FactorAnalysis(n_factors or "auto", **COMMON)
+    model = bf.FactorAnalysis(n_factors or "auto", **options, **COMMON)
     seconds = _fit(model, data)
     return Timing(seconds, f"{model.n_components_} factors, {_verdict(model)}")
 
