@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from bayesfa.kernels.pool import make_pool
 from bayesfa.kernels.slicing import Stretch, stretch
 from bayesfa.kernels.variates import bartlett, gamma, gamma_step, truncated_normal
 
@@ -38,9 +39,9 @@ def fill_truncated(rng, lower, upper, out):
 
 
 @numba.njit
-def fill_bartlett(rng, freedom, out, first):
+def fill_bartlett(rng, pool, freedom, out, first):
     for i in range(len(out)):
-        bartlett(rng, freedom, out[i], first)
+        bartlett(rng, pool, freedom, out[i], first)
 
 
 @numba.njit
@@ -103,7 +104,7 @@ def test_truncated_normal_with_no_room_gives_the_bound(rng, lower, upper):
 @pytest.mark.parametrize(("size", "freedom"), [(1, 1.0), (3, 3.0), (4, 6.5), (3, 1e6)])
 def test_bartlett(rng, size, freedom):
     out = np.full((COUNT // 4, size, size + 3), 7.0)
-    fill_bartlett(rng, freedom, out, 2)
+    fill_bartlett(rng, make_pool(rng), freedom, out, 2)
     roots = out[:, :, 2:-1]
     assert (out[:, :, [0, 1, -1]] == 7.0).all()
     assert not np.triu(roots, 1).any()

@@ -4,25 +4,15 @@ Each function is a polynomial in a well-chosen argument, interpolated at Chebysh
 """
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx, ndtri
 
 from bayesfa.arrays import Floats
+from bayesfa.kernels.elementary import interpolate, log_slope, split_logarithm, split_power
 from bayesfa.kernels.jit import inlined
-from bayesfa.kernels.singles import (
-    absolute,
-    maximum,
-    minimum,
-    polynomial,
-    root,
-    split_logarithm,
-    split_power,
-    where,
-)
+from bayesfa.kernels.singles import absolute, maximum, minimum, root, where
 
 FAR_TAIL = 5.0
 """An interval that lies wholly beyond this many standard deviations is too improbable for `reflect_within`."""
@@ -30,10 +20,6 @@ FAR_TAIL = 5.0
 _REACH = 9.0  # standard deviations; the mass beyond is under 1e-12 of that of any interval in use
 _LEAST_SHARE = 2.0**-25
 _BEND = 0.3  # of the argument 1 / (1 + bend * x), which brings a half-line into an interval
-
-
-def _interpolate(function: Callable[[Floats], Floats], degree: int, low: float, high: float) -> Any:
-    return polynomial(Chebyshev.interpolate(function, degree, [low, high]).convert(kind=Polynomial).coef)
 
 
 def _tail_over_density(y: Floats) -> Floats:
@@ -46,10 +32,10 @@ def _quantile_over_depth(y: Floats) -> Floats:
     return np.asarray(-ndtri(0.5 * product / (1.0 + np.sqrt(-np.expm1(-depth * depth)))) / depth)
 
 
-_power_of_two = _interpolate(np.exp2, 5, -1.0, 0.0)
-_log_slope = _interpolate(lambda x: np.log1p(x) / x, 7, math.sqrt(0.5) - 1.0, math.sqrt(2.0) - 1.0)
-_tail = _interpolate(_tail_over_density, 7, 1.0 / (1.0 + _BEND * _REACH) - 0.6, 0.4)
-_stretch = _interpolate(_quantile_over_depth, 13, -1.0, 1.0)
+_power_of_two = interpolate(np.exp2, 5, -1.0, 0.0)
+_log_slope = log_slope(7)
+_tail = interpolate(_tail_over_density, 7, 1.0 / (1.0 + _BEND * _REACH) - 0.6, 0.4)
+_stretch = interpolate(_quantile_over_depth, 13, -1.0, 1.0)
 
 
 @inlined

@@ -189,3 +189,37 @@ def below(typing: Any, value: Any, limit: Any) -> Any:
         return builder.uitofp(builder.fcmp_ordered("<", values[0], broadcast(builder, values[1])), _VECTOR)
 
     return _lanes(_lanes, types.float64), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def clip(typing: Any, value: Any, low: Any, high: Any) -> Any:
+    """Bring each lane between two floats. A NaN stays."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result = values[0]
+        for comparison, limit in zip("<>", (broadcast(builder, own) for own in values[1:]), strict=True):
+            result = builder.select(builder.fcmp_ordered(comparison, result, limit), limit, result)
+        return result
+
+    return _lanes(_lanes, types.float64, types.float64), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def choose(typing: Any, flags: Any, chosen: Any, otherwise: Any) -> Any:
+    """Take `chosen` in the lanes whose flag is not zero, and `otherwise` in the rest. Either may be one float."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        mask = builder.fcmp_ordered("!=", values[0], _VECTOR(None))
+        return builder.select(mask, *(broadcast(builder, value) for value in values[1:]))
+
+    return _lanes(flags, chosen, otherwise), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def positions(typing: Any, first: Any) -> Any:
+    """Count from `first` through the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fadd(broadcast(builder, values[0]), _VECTOR([float(i) for i in range(LANES)]))
+
+    return _lanes(types.float64), emit

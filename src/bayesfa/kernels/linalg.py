@@ -86,6 +86,16 @@ def inner_products(left: Floats, right: Floats, out: Floats, begin: int) -> None
 
 
 @kernel
+def self_products(matrix: Floats, out: Floats, begin: int) -> None:
+    """out = matrix[:, begin:] @ matrix[:, begin:].T."""
+    fill(out, 0.0)
+    add_products(matrix, matrix, out, np.intp(begin), np.bool_(True))
+    for a in range(len(out)):
+        for b in range(a):
+            out[b, a] = out[a, b]
+
+
+@kernel
 def fill(out: Floats, value: float) -> None:
     """Set every entry of a matrix."""
     for a in range(out.shape[0]):

@@ -5,16 +5,16 @@ Drawing along them directly is what lets a chain mix at any sample size.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numpy.random import Generator
 
 from bayesfa.arrays import Floats
-from bayesfa.kernels.jit import implements, kernel
-from bayesfa.kernels.lanes import LANES, below, load, spread, total
-from bayesfa.kernels.linalg import add_row, mix_rows, mix_symmetric, row_dot
+from bayesfa.kernels.jit import implements, inlined, kernel
+from bayesfa.kernels.lanes import LANES, below, load, positions, spread, store, total
+from bayesfa.kernels.linalg import add_row, fill, mix_rows, mix_symmetric, row_dot
+from bayesfa.kernels.pool import Pool, one_normal
 from bayesfa.kernels.slicing import Stretch, log_density, slice_step, stretch
-from bayesfa.kernels.variates import normal
 
 PINNED = 1e100
 """The prior precision of a loading that only its prior may change: a structural zero, say."""
@@ -32,15 +32,26 @@ class Factors(NamedTuple):
     gram: Floats  # scores times scores
     factor_precision: Floats  # of a row's scores, a priori
     pending: Floats  # the moves made so far in this sweep, which the scores themselves get at its end
+    steps: Floats  # work space, two rows of factors
+    pool: Pool
     residual_df: float  # rows, less the terms of the mean
     triangular: bool
+    correlated: bool  # whether `factor_precision` may differ from the identity
+    needs_cross: bool  # after a move; otherwise it goes stale until the next sweep
     rounds: int  # how many partners each factor is paired with in a sweep
 
 
-@kernel
+@inlined
 def first_free(factors: Factors, a: int) -> int:
     """Return the first variable that may load on a factor."""
     return a if factors.triangular else 0
+
+
+@inlined
+def may_load(factors: Factors, a: int, j: int) -> Any:
+    """Flag which of the variables from j on exist, and may load on a factor."""
+    places = positions(j)
+    return below(places, factors.loadings.shape[1]) - below(places, first_free(factors, a))
 
 
 @kernel
@@ -49,26 +60,29 @@ def partner_offset(rng: Generator, size: int) -> int:
     return 1 + int(rng.random() * (size - 1))
 
 
-@kernel
+@inlined
 def remix(factors: Factors, a: int, b: int, aa: float, ab: float, ba: float, bb: float) -> None:
     """Multiply the scores of two factors by [[aa, ab], [ba, bb]], and undo that in their loadings."""
     scale = 1.0 / (aa * bb - ab * ba)
     mix_rows(factors.loadings, a, b, bb * scale, -ba * scale, -ab * scale, aa * scale)
-    mix_rows(factors.cross, a, b, aa, ab, ba, bb)
+    if factors.needs_cross:
+        mix_rows(factors.cross, a, b, aa, ab, ba, bb)
     mix_rows(factors.pending, a, b, aa, ab, ba, bb)
     mix_symmetric(factors.gram, a, b, aa, ab, ba, bb)
 
 
-@kernel
+@inlined
 def rescale(factors: Factors, a: int, scale: float) -> None:
     """Multiply a factor's loadings by `scale`, and divide its scores by it."""
     remix(factors, a, a, 1.0 / scale, 0.0, 0.0, 1.0 / scale)
 
 
-@kernel
-def shear(rng: Generator, factors: Factors, a: int, begin: int, end: int) -> None:
+@inlined
+def shear(factors: Factors, a: int, begin: int, end: int) -> None:
     """For each b in a range, add t times b's loadings to a's and take t times a's scores from b's: t is normal."""
-    loadings, gram = factors.loadings, factors.gram
+    loadings, gram, own = factors.loadings, factors.gram, factors.gram[a, a]
+    steps = factors.steps
+    fill(steps, 0.0)
     for b in range(begin, end):
         curvature = slope = spread(0.0)
         for j in range(0, loadings.shape[1], LANES):
@@ -76,19 +90,34 @@ def shear(rng: Generator, factors: Factors, a: int, begin: int, end: int) -> Non
             weighted = load(factors.precision, (a, j)) * partner
             curvature += weighted * partner
             slope += weighted * load(loadings, (a, j))
-        precision = total(curvature) + factors.factor_precision[b, b] * gram[a, a]
+        precision = total(curvature) + factors.factor_precision[b, b] * own
         if precision < FREE_BELOW:
             pull = row_dot(factors.factor_precision, b, gram, a) - total(slope)
-            step = (1.0 - _RELAX) * pull / precision + normal(rng) * math.sqrt((1.0 - _RELAX**2) / precision)
+            if factors.correlated:
+                pull -= own * row_dot(factors.factor_precision, b, steps, 0)
+            shock = one_normal(factors.pool) * math.sqrt((1.0 - _RELAX**2) / precision)
+            step = (1.0 - _RELAX) / precision * pull + shock
             add_row(loadings, a, b, step)
-            add_row(factors.cross, b, a, -step)
-            add_row(factors.pending, b, a, -step)
-            add_row(gram, b, a, -step)
-            for c in range(len(gram)):
-                gram[c, b] -= step * gram[c, a]
+            steps[0, b] = step
+    # The scores of a have not changed, so the others' can follow all at once. Going down the columns keeps each load
+    # clear of the store before it, which it would have to wait for.
+    for j in range(0, loadings.shape[1] * factors.needs_cross, LANES):
+        row = load(factors.cross, (a, j))
+        for b in range(begin, end):
+            store(factors.cross, (b, j), load(factors.cross, (b, j)) - steps[0, b] * row)
+    for j in range(0, len(gram), LANES):
+        row = load(factors.pending, (a, j))
+        for b in range(begin, end):
+            store(factors.pending, (b, j), load(factors.pending, (b, j)) - steps[0, b] * row)
+    for b in range(len(gram)):
+        steps[1, b] = gram[a, b] - own * steps[0, b]
+    for j in range(0, len(gram), LANES):
+        row, moves = load(gram, (a, j)), load(steps, (0, j))
+        for b in range(len(gram)):
+            store(gram, (b, j), load(gram, (b, j)) - steps[0, b] * row - steps[1, b] * moves)
 
 
-@kernel
+@inlined
 def draw_scale(rng: Generator, factors: Factors, a: int) -> None:
     """Rescale a factor, with its loadings' prior precisions held."""
     energy = free = spread(0.0)
@@ -120,7 +149,7 @@ def _angle_density(target: _Angle, x: float) -> float:
     return target.cosine * c + target.sine * s + double
 
 
-@kernel
+@inlined
 def rotate(rng: Generator, factors: Factors, noise_precision: Floats, a: int, b: int) -> None:
     """Rotate two uncorrelated factors by an angle drawn from its conditional.
 
@@ -161,14 +190,13 @@ def move_pairs(rng: Generator, factors: Factors, noise_precision: Floats, rotati
     Those are sheared in either direction, and rotated too if asked.
     """
     size = factors.gram.shape[0]
-    for a in range(size):
-        shear(rng, factors, a, a + 1, size)
-    for _ in range(factors.rounds if size > 1 else 0):
+    for turn in range(1 + factors.rounds if size > 1 else 0):
         offset = partner_offset(rng, size)
         for a in range(size):
             b = (a + offset) % size
-            if b < a:
-                shear(rng, factors, a, b, b + 1)
+            begin, end = (a + 1, size) if turn == 0 else (b, b + 1 if b < a else b)
+            if begin < end:
+                shear(factors, a, begin, end)
             b = a + 1 if factors.triangular else b
-            if rotating and b < size:
+            if turn and rotating and b < size:
                 rotate(rng, factors, noise_precision, a, b)

@@ -10,7 +10,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import types
-from numba.core.types.containers import UniTuple
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from bayesfa.kernels.lanes import add_lanes, address_of, broadcast, call_llvm
@@ -142,47 +141,6 @@ def total(typing: Any, value: Any) -> Any:
         return builder.fpext(add_lanes(builder, values[0]), ir.DoubleType())
 
     return types.float64(_singles), emit
-
-
-def polynomial(coefficients: Any) -> Any:
-    """Return a function of `Singles` that evaluates a polynomial, whose constant term comes first."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        # Pairing the terms (Estrin's scheme) leaves fewer products that must wait for one another.
-        terms, power = [_floats(builder, ir.DoubleType()(float(c))) for c in coefficients], values[0]
-        while len(terms) > 1:
-            pairs = zip(terms[::2], terms[1::2], strict=False)
-            paired = [call_llvm(builder, f"llvm.fmuladd.v{WIDTH}f32", _FLOATS, b, power, a) for a, b in pairs]
-            terms, power = paired + terms[2 * len(paired) :], builder.fmul(power, power)
-        return terms[0]
-
-    return intrinsic(lambda typing, value: (_singles(_singles), emit))
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def split_power(typing: Any, value: Any) -> Any:
-    """For x between -126 and 0, return 2^n and x - n, where n is x without its fraction."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        whole = builder.fptosi(values[0], _WORDS)
-        power = builder.bitcast(builder.shl(builder.add(whole, _words(127)), _words(23)), _FLOATS)
-        fraction = builder.fsub(values[0], builder.sitofp(whole, _FLOATS))
-        return context.make_tuple(builder, signature.return_type, [power, fraction])
-
-    return UniTuple(_singles, 2)(_singles), emit
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def split_logarithm(typing: Any, value: Any) -> Any:
-    """For a positive x, return n and x / 2^n, which lies between the square roots of 1/2 and of 2."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits, root_of_half = builder.bitcast(values[0], _WORDS), _words(0x3F3504F3)
-        whole = builder.ashr(builder.sub(bits, root_of_half), _words(23))
-        mantissa = builder.bitcast(builder.sub(bits, builder.shl(whole, _words(23))), _FLOATS)
-        return context.make_tuple(builder, signature.return_type, [builder.sitofp(whole, _FLOATS), mantissa])
-
-    return UniTuple(_singles, 2)(_singles), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -11,6 +11,8 @@ from numpy.random import Generator
 
 from bayesfa.arrays import Floats
 from bayesfa.kernels.jit import kernel
+from bayesfa.kernels.lanes import LANES, below, positions, spread, store
+from bayesfa.kernels.pool import Pool, normals
 
 
 @kernel
@@ -22,8 +24,6 @@ def normal(rng: Generator) -> float:
 @kernel
 def gamma(rng: Generator, shape: float) -> float:
     """Draw Gamma(shape, 1)."""
-    if shape == 2.0:  # the MGP prior's local scales, one a loading
-        return rng.standard_exponential() + rng.standard_exponential()
     boost = 1.0
     if shape < 1.0:
         boost = (1.0 - rng.random()) ** (1.0 / shape)
@@ -93,10 +93,11 @@ def truncated_normal(rng: Generator, lower: float, upper: float) -> float:
 
 
 @kernel
-def bartlett(rng: Generator, df: float, out: Floats, first: int) -> None:
-    """Write a lower triangular root of a Wishart(df, I) draw into `out`, from column `first` on."""
+def bartlett(rng: Generator, pool: Pool, df: float, out: Floats, first: int) -> None:
+    """Write a lower triangular root of a Wishart(df, I) draw into the last columns of `out`, from `first` on."""
     size = out.shape[0]
     for a in range(size):
-        for b in range(size):
-            out[a, first + b] = normal(rng) if b < a else 0.0
+        for b in range(0, size, LANES):
+            drawn = normals(pool) * below(positions(b), a) if b < a else spread(0.0)
+            store(out, (a, first + b), drawn)
         out[a, first + a] = math.sqrt(2.0 * gamma(rng, 0.5 * (df - a)))

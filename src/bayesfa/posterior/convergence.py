@@ -164,13 +164,19 @@ def _derive_series(
 
 
 @kernel
-def _autocovariance(chains: Floats, s: int, lag: int) -> float:
+def _autocovariances(chains: Floats, s: int, lag: int) -> tuple[float, float, float, float]:
+    """Return those at four lags from one on, which take hardly longer than one does."""
     _, n_chains, n_draws = chains.shape
-    sums = spread(0.0)
+    first = second = third = fourth = spread(0.0)
     for c in range(n_chains):
         for i in range(0, n_draws - lag, LANES):
-            sums += load(chains, (s, c, i)) * load(chains, (s, c, i + lag))
-    return float(total(sums) / (n_chains * n_draws))
+            own = load(chains, (s, c, i))
+            first += own * load(chains, (s, c, i + lag))
+            second += own * load(chains, (s, c, i + lag + 1))
+            third += own * load(chains, (s, c, i + lag + 2))
+            fourth += own * load(chains, (s, c, i + lag + 3))
+    share = 1.0 / (n_chains * n_draws)
+    return share * total(first), share * total(second), share * total(third), share * total(fourth)
 
 
 @entry
@@ -186,12 +192,15 @@ def _autocorrelation_times(
     for w in range(len(wanted)):
         s = wanted[w]
         offset = 1.0 - within[s] * n_draws / (n_draws - 1) / pooled[s]
-        time, smallest = -1.0, math.inf
+        time, smallest, following = -1.0, math.inf, (0.0, 0.0)
         for lag in range(0, n_draws, 2):
             if len(lagged):
                 even, odd = lagged[w, lag], lagged[w, lag + 1]
+            elif lag % 4:
+                even, odd = following
             elif lag < _DIRECT_LAGS:
-                even, odd = _autocovariance(chains, s, lag), _autocovariance(chains, s, lag + 1)
+                four = _autocovariances(chains, s, lag)
+                (even, odd), following = four[:2], four[2:]
             else:
                 time = math.nan
                 break

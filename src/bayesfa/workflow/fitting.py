@@ -50,7 +50,9 @@ def fit_model(data: Data, request: Request) -> Fit:
         warn(message, UserWarning)
 
     with Runner(request.n_jobs, request.progress).active() as runner:
-        job = Job((problem,), spec, request.schedule, runner, np.random.default_rng(request.seed))
+        job = Job(
+            (problem,), spec, request.schedule, runner, np.random.Generator(np.random.SFC64(request.seed))
+        )
         remarks: list[str] = []
         chances = tuning = starts = None
         if request.most_factors is not None:

@@ -85,8 +85,9 @@ def test_units_do_not_matter():
 
 
 def test_pooled_noise():
-    data = make_factor_data(500, 10, 7, noise_variance=0.01, random_state=0).data
-    assert probabilities(reduce(1e4 * data), pooled=True, units="common").argmax() == 7
+    for seed in range(8):
+        data = make_factor_data(500, 10, 7, noise_variance=0.01, random_state=seed).data
+        assert probabilities(reduce(1e4 * data), pooled=True, units="common").argmax() == 7
     uneven = np.random.default_rng(0).normal(size=(500, 12)) * np.linspace(0.5, 3.0, 12)
     assert probabilities(reduce(uneven), pooled=True, units="common").argmax() == 0
 

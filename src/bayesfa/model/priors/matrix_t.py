@@ -8,8 +8,9 @@ from numpy.random import Generator
 
 from bayesfa.arrays import Floats
 from bayesfa.kernels.jit import implements, kernel
-from bayesfa.kernels.linalg import cholesky, copy, inner_products, invert_lower, multiply, transpose
+from bayesfa.kernels.linalg import cholesky, copy, invert_lower, multiply, self_products, transpose
 from bayesfa.kernels.moves import Factors
+from bayesfa.kernels.pool import Pool
 from bayesfa.kernels.variates import bartlett, gamma
 from bayesfa.model.priors.base import Prior, Symmetry, check_range, update_prior
 
@@ -58,7 +59,7 @@ class MatrixT(Prior):
 
 
 @kernel
-def _draw_root(state: MatrixTState, rng: Generator, count: float) -> None:
+def _draw_root(state: MatrixTState, rng: Generator, pool: Pool, count: float) -> None:
     """Draw a precision, root @ root.T, given `count` rows whose scatter is in `lower`.
 
     `inverse` receives the inverse of the root.
@@ -68,9 +69,9 @@ def _draw_root(state: MatrixTState, rng: Generator, count: float) -> None:
     cholesky(state.lower)
     invert_lower(state.lower, state.inverse)
     transpose(state.inverse)
-    bartlett(rng, state.df + count, state.lower, 0)
+    bartlett(rng, pool, state.df + count, state.lower, 0)
     multiply(state.inverse, state.lower, state.root, 1.0, 0.0)
-    inner_products(state.root, state.root, state.lower, 0)
+    self_products(state.root, state.lower, 0)
     cholesky(state.lower)
     copy(state.lower, state.root)
     invert_lower(state.root, state.inverse)
@@ -84,17 +85,17 @@ def _update(state: MatrixTState, rng: Generator, factors: Factors, noise_precisi
     Omega in both forms makes every shear and rescaling at once.
     """
     copy(factors.gram, state.lower)
-    _draw_root(state, rng, factors.residual_df)
+    _draw_root(state, rng, factors.pool, factors.residual_df)
     multiply(state.inverse, factors.loadings, state.wide, 1.0, 0.0)
     copy(state.root, factors.gram)  # which is stale from here on, and not needed again in this sweep
     transpose(factors.gram)
 
-    inner_products(state.wide, state.wide, state.lower, 0)
-    _draw_root(state, rng, float(factors.loadings.shape[1]))
+    self_products(state.wide, state.lower, 0)
+    _draw_root(state, rng, factors.pool, float(factors.loadings.shape[1]))
     multiply(state.inverse, factors.gram, factors.pending, 1.0, 0.0)
     transpose(state.root)
     multiply(state.root, state.wide, factors.loadings, 1.0, 0.0)
-    inner_products(state.root, state.root, factors.factor_precision, 0)
+    self_products(state.root, factors.factor_precision, 0)
 
     rate = state.rate
     for a in range(state.root.shape[0]):

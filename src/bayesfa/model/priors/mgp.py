@@ -8,9 +8,11 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesfa.arrays import Floats
-from bayesfa.kernels.jit import implements, kernel
+from bayesfa.kernels.jit import implements, inlined, kernel
+from bayesfa.kernels.lanes import LANES, choose, load, spread, store, total
 from bayesfa.kernels.linalg import mix_rows
-from bayesfa.kernels.moves import Factors, first_free, move_pairs, remix, rescale
+from bayesfa.kernels.moves import PINNED, Factors, first_free, may_load, move_pairs, remix, rescale
+from bayesfa.kernels.pool import gammas
 from bayesfa.kernels.slicing import Stretch, stretch
 from bayesfa.kernels.variates import gamma
 from bayesfa.model.priors.base import Prior, check_range, update_prior
@@ -63,7 +65,7 @@ def _draw_steps(state: MGPState, rng: Generator, factors: Factors) -> None:
             state.energy[b] *= change
 
 
-@kernel
+@inlined
 def _draw_scale(state: MGPState, rng: Generator, factors: Factors, a: int) -> None:
     """Rescale a factor together with its column's prior scale, which alters two deltas."""
     last = a + 1 == len(state.steps)
@@ -77,7 +79,7 @@ def _draw_scale(state: MGPState, rng: Generator, factors: Factors, a: int) -> No
         state.steps[a + 1] *= scale * scale
 
 
-@kernel
+@inlined
 def _swap(state: MGPState, rng: Generator, factors: Factors, a: int) -> None:
     """Propose that a factor and the next trade places, each keeping its prior scale. Only three deltas change."""
     steps, shapes, between = state.steps, state.shapes, state.steps[a + 1]
@@ -101,18 +103,22 @@ def _update(state: MGPState, rng: Generator, factors: Factors, noise_precision: 
     column = 1.0
     for a in range(size):
         column *= state.steps[a]
-        state.energy[a] = 0.0
-        for j in range(first_free(factors, a), variables):
-            square = column * loadings[a, j] ** 2
-            precision[a, j] = gamma(rng, state.local_shape + 0.5) / (state.local_shape + 0.5 * square)
-            state.energy[a] += precision[a, j] * square
+        energy = spread(0.0)
+        for j in range(0, variables, LANES):
+            square = column * load(loadings, (a, j)) * load(loadings, (a, j))
+            local = gammas(factors.pool, state.local_shape + 0.5) / (state.local_shape + 0.5 * square)
+            store(precision, (a, j), local)
+            energy += local * square
+        state.energy[a] = total(energy)
     _draw_steps(state, rng, factors)
     column = 1.0
     for a in range(size):
         _draw_scale(state, rng, factors, a)
         column *= state.steps[a]
-        for j in range(first_free(factors, a), variables):
-            precision[a, j] *= column
+        for j in range(0, variables, LANES):
+            store(
+                precision, (a, j), choose(may_load(factors, a, j), column * load(precision, (a, j)), PINNED)
+            )
     for a in range(0 if factors.triangular else size - 1):
         _swap(state, rng, factors, a)
     move_pairs(rng, factors, noise_precision, size > 1)

@@ -6,16 +6,30 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from bayesfa.arrays import Floats
+from bayesfa.kernels.elementary import exp, log
 from bayesfa.kernels.jit import implements, kernel
+from bayesfa.kernels.lanes import LANES, below, choose, load, root, spread, store, total
 from bayesfa.kernels.linalg import mix_symmetric
-from bayesfa.kernels.moves import PINNED, Factors, draw_scale, first_free, move_pairs, partner_offset, remix
+from bayesfa.kernels.moves import (
+    PINNED,
+    Factors,
+    draw_scale,
+    first_free,
+    may_load,
+    move_pairs,
+    partner_offset,
+    remix,
+)
+from bayesfa.kernels.pool import gammas, normals, uniforms
 from bayesfa.kernels.slicing import log_density, slice_step
-from bayesfa.kernels.variates import gamma, normal
+from bayesfa.kernels.variates import gamma
 from bayesfa.model.priors.base import update_prior
 from bayesfa.model.priors.correlations import LKJ_SHAPE, draw_correlations
 
 FIXED, SHARED, LOCAL = range(3)
 """Whether the slab's variance is given, learned for all loadings, or learned for each."""
+
+_TINY = 1e-300
 
 
 class MixtureState(NamedTuple):
@@ -33,26 +47,32 @@ class MixtureState(NamedTuple):
 
 
 @kernel
-def _draw_collapsed(state: MixtureState, rng: Generator, factors: Factors, noise_precision: Floats) -> None:
+def _draw_collapsed(state: MixtureState, factors: Factors, noise_precision: Floats) -> None:
     """Draw each indicator with its loading integrated out. A loading that changes sides is drawn again."""
     loadings, gram = factors.loadings, factors.gram
     size, variables = loadings.shape
     prior_odds = state.inclusion[0] / (1.0 - state.inclusion[0])
     for a in range(size):
-        for j in range(first_free(factors, a), variables):
-            residual = factors.cross[a, j] + gram[a, a] * loadings[a, j]
+        for j in range(0, variables, LANES):
+            loading, weight = load(loadings, (a, j)), load(noise_precision, (j,))
+            residual = load(factors.cross, (a, j)) + gram[a, a] * loading
             for b in range(size):
-                residual -= gram[a, b] * loadings[b, j]
-            pull, information = noise_precision[j] * residual, noise_precision[j] * gram[a, a]
-            slab, spike = state.slab[a, j], state.slab[a, j] * state.spike
-            slab_shrink, spike_shrink = 1.0 / (1.0 + information * slab), 1.0 / (1.0 + information * spike)
-            evidence = 0.5 * pull * pull * (slab * slab_shrink - spike * spike_shrink)
-            odds = prior_odds * math.sqrt(slab_shrink / spike_shrink) * math.exp(min(evidence, 300.0))
-            included = rng.random() * (1.0 + odds) < odds
-            if included != (state.included[a, j] > 0.0):
-                variance = slab * slab_shrink if included else spike * spike_shrink
-                state.included[a, j] = included
-                loadings[a, j] = variance * pull + math.sqrt(variance) * normal(rng)
+                residual -= gram[a, b] * load(loadings, (b, j))
+            pull, information, slab = weight * residual, weight * gram[a, a], load(state.slab, (a, j))
+            slab_shrink = 1.0 / (1.0 + information * slab)
+            spike_shrink = 1.0 / (1.0 + information * slab * state.spike)
+            in_slab, in_spike = slab * slab_shrink, slab * state.spike * spike_shrink
+            odds = (
+                prior_odds * root(slab_shrink / spike_shrink) * exp(0.5 * pull * pull * (in_slab - in_spike))
+            )
+            included = may_load(factors, a, j) * (
+                1.0 - below(odds - uniforms(factors.pool) * (1.0 + odds), 0.0)
+            )
+            changed = included - load(state.included, (a, j))
+            store(state.included, (a, j), included)
+            variance = choose(included, in_slab, in_spike)
+            drawn = variance * pull + root(variance) * normals(factors.pool)
+            store(loadings, (a, j), choose(changed, drawn, loading))
 
 
 class _Turn(NamedTuple):
@@ -86,19 +106,19 @@ def _score_map(turn: _Turn, x: float) -> tuple[float, float, float, float]:
 def _turn_density(target: _Turn, x: float) -> float:
     aa, ab, ba, bb = _score_map(target, x)
     scale = 0.5 / (aa * bb - ab * ba) ** 2
-    result, product = target.power * math.log(1.0 + (target.cotangent + x) ** 2), 1.0
-    for j in range(target.loadings.shape[1]):
-        first, second = target.loadings[target.a, j], target.loadings[target.b, j]
-        for energy in (
-            scale * (bb * first - ba * second) ** 2 / target.slab[target.a, j],
-            scale * (aa * second - ab * first) ** 2 / target.slab[target.b, j],
-        ):
-            result -= energy
-            if energy * target.sharpness < 50.0:
-                product *= 1.0 + target.spike_odds * math.exp(-energy * target.sharpness)
-        if product > 1e200:
-            result, product = result + math.log(product), 1.0
-    return result + math.log(product)
+    variables, sums, product = target.loadings.shape[1], spread(0.0), spread(1.0)
+    for j in range(0, variables, LANES):
+        first, second = load(target.loadings, (target.a, j)), load(target.loadings, (target.b, j))
+        first, second = bb * first - ba * second, aa * second - ab * first
+        # Lanes past the end add a constant.
+        first *= scale * first / (load(target.slab, (target.a, j)) + _TINY)
+        second *= scale * second / (load(target.slab, (target.b, j)) + _TINY)
+        sums -= first + second
+        product *= 1.0 + target.spike_odds * exp(-target.sharpness * first)
+        product *= 1.0 + target.spike_odds * exp(-target.sharpness * second)
+        if j % (4 * LANES) == 3 * LANES:
+            sums, product = sums + log(product), spread(1.0)
+    return target.power * math.log(1.0 + (target.cotangent + x) ** 2) + float(total(sums + log(product)))
 
 
 @kernel
@@ -119,41 +139,47 @@ def _draw_turn(state: MixtureState, rng: Generator, factors: Factors, a: int, b:
         state.correlations[b, b] = 1.0
         mix_symmetric(factors.factor_precision, a, b, 1.0, -ba / bb, 0.0, 1.0 / bb)
     for c in (a, b):
-        for j in range(first_free(factors, c), variables):
-            spike_odds = odds * math.exp(-0.5 * turn.sharpness * loadings[c, j] ** 2 / state.slab[c, j])
-            state.included[c, j] = rng.random() * (1.0 + spike_odds) < 1.0
+        for j in range(0, variables, LANES):
+            loading = load(loadings, (c, j))
+            spike_odds = odds * exp(
+                -0.5 * turn.sharpness * loading * loading / (load(state.slab, (c, j)) + _TINY)
+            )
+            included = 1.0 - below(1.0 - uniforms(factors.pool) * (1.0 + spike_odds), 0.0)
+            store(state.included, (c, j), may_load(factors, c, j) * included)
 
 
 @kernel
 def _draw_variances(state: MixtureState, rng: Generator, factors: Factors) -> None:
     """Slab variances are inverse gamma, and the inclusion probability is beta."""
     size, variables = factors.loadings.shape
-    inside, outside, shape, rate = 1.0, 1.0, state.shape, state.rate
+    over_spike = 1.0 / state.spike if state.spike > 0.0 else 0.0  # a point mass says nothing of the slab
+    free = inside = energies = spread(0.0)
     for a in range(size):
-        for j in range(first_free(factors, a), variables):
-            inside, outside = inside + state.included[a, j], outside + 1.0 - state.included[a, j]
-            ratio = 1.0 if state.included[a, j] > 0.0 else state.spike
-            if ratio > 0.0:
-                energy = 0.5 * factors.loadings[a, j] ** 2 / ratio
-                shape, rate = shape + 0.5, rate + energy
-                if state.slab_kind == LOCAL:
-                    state.slab[a, j] = (state.rate + energy) / gamma(rng, state.shape + 0.5)
-    shared = rate / gamma(rng, shape)
+        for j in range(0, variables, LANES):
+            included, loading = load(state.included, (a, j)), load(factors.loadings, (a, j))
+            energy = 0.5 * loading * loading * choose(included, 1.0, over_spike)
+            free, inside, energies = free + may_load(factors, a, j), inside + included, energies + energy
+            if state.slab_kind == LOCAL:
+                drawn = (state.rate + energy) / gammas(factors.pool, state.shape + 0.5)
+                store(state.slab, (a, j), choose(may_load(factors, a, j), drawn, load(state.slab, (a, j))))
+    shared = (state.rate + total(energies)) / gamma(
+        rng, state.shape + 0.5 * total(free if over_spike else inside)
+    )
     for a in range(size):
-        for j in range(first_free(factors, a), variables):
+        for j in range(0, variables, LANES):
             if state.slab_kind == SHARED:
-                state.slab[a, j] = shared
-            variance = state.slab[a, j] * (1.0 if state.included[a, j] > 0.0 else state.spike)
-            factors.precision[a, j] = 1.0 / variance if variance > 0.0 else PINNED
+                store(state.slab, (a, j), choose(may_load(factors, a, j), shared, load(state.slab, (a, j))))
+            ratio = may_load(factors, a, j) * choose(load(state.included, (a, j)), 1.0, state.spike)
+            store(factors.precision, (a, j), choose(ratio, 1.0 / (ratio * load(state.slab, (a, j))), PINNED))
     if state.learn_inclusion:
-        inside, outside = gamma(rng, inside), gamma(rng, outside)
-        state.inclusion[0] = inside / (inside + outside)
+        chosen, others = gamma(rng, 1.0 + total(inside)), gamma(rng, 1.0 + total(free - inside))
+        state.inclusion[0] = chosen / (chosen + others)
 
 
 @implements(update_prior, MixtureState)
 def _update(state: MixtureState, rng: Generator, factors: Factors, noise_precision: Floats) -> None:
     size = factors.gram.shape[0]
-    _draw_collapsed(state, rng, factors, noise_precision)
+    _draw_collapsed(state, factors, noise_precision)
     if size > 1 and state.spike > 0.0:
         offset = partner_offset(rng, size)
         for a in range(size):

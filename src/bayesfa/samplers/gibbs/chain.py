@@ -9,6 +9,7 @@ from numpy.random import Generator
 from bayesfa.data.problem import Problem
 from bayesfa.kernels.lanes import LANES, aligned_zeros
 from bayesfa.kernels.moves import PINNED, Factors
+from bayesfa.kernels.pool import make_pool
 from bayesfa.kernels.threads import Tick
 from bayesfa.model.spec import ModelSpec
 from bayesfa.samplers.draws import Draws, storage_type
@@ -24,7 +25,7 @@ DEAR = 5e-4
 """Nominal seconds a sweep, past which runs are kept shorter."""
 
 _BATCH_COST = 0.05  # nominal seconds between looks at the progress bar and at Ctrl-C
-_BATCH_VALUES = 2**20
+_BATCH_VALUES = 2**17
 _PLAIN_SWEEPS = 20
 _MOST_MARGINALS = 4.0  # in a small sweep, on average; they then cost as much as the rest of it
 _CACHED = 150_000  # loadings; sweeps slow down as these outgrow the cache
@@ -85,13 +86,15 @@ class Chain:
             self.completion, data = start_completion(problem, tiles or lay_out(problem), size, rng)
         rows, given = make_rows(data, problem.rows, size)
         loadings, precision, cross = aligned_zeros(3, size, variables)
-        gram, factor_precision, pending = np.zeros((3, size, size))
+        gram, factor_precision, pending = aligned_zeros(3, size, size)
         loadings[:], factor_precision[:] = start.loadings.T, np.linalg.inv(start.correlations)
         # Where the data dominate a sweep's cost, more moves come almost free. Tall data have less need of them.
         explicit = rows.data.shape[1]
         rounds = int(np.clip(explicit // (96 if rows.zero_rows > explicit else 24), 1, max(size // 2, 1)))
-        constraints = float(problem.rows), spec.pattern.triangular, rounds
-        factors = Factors(loadings, precision, cross, gram, factor_precision, pending, *constraints)
+        triangular, prior = spec.pattern.triangular, spec.loading_prior
+        form = triangular, spec.correlated or prior.learns_scale, triangular or prior.sparse
+        arrays = loadings, precision, cross, gram, factor_precision, pending, aligned_zeros(2, size)
+        factors = Factors(*arrays, make_pool(rng), float(problem.rows), *form, rounds)
         self.prior = spec.loading_prior.start(factors, spec.correlated)
         if spec.pattern.triangular:
             zeros = np.tril_indices(size, -1)
@@ -129,6 +132,8 @@ class Chain:
             else [self.problem, *self.completion.latent.tiles]
         )
         twin = deepcopy(self, {id(part): part for part in shared} | {id(self.rng): rng})
+        pool = twin.state.factors.pool
+        pool.streams[:], pool.values[:] = make_pool(rng)
         if twin.completion is not None:
             twin.completion.latent.streams[:] = rng.integers(2**32, size=twin.completion.latent.streams.shape)
         return twin

@@ -84,7 +84,7 @@ class GibbsSampler(Sampler):
             out = Draws.join([self._kept, out], partial(np.concatenate, axis=1))
         self.run = replace(self.run, warmup=self.run.warmup + self._warmup)
         self._warmup, self._sweeps, self._rounds = 0, out.noise.shape[1] * thin, self._rounds + 1
-        self._kept = out if out.loadings.nbytes < _KEPT_BYTES else None
+        self._kept = out if out.loadings.nbytes < _KEPT_BYTES and self.job.schedule.draws is None else None
         out.loadings.flags.writeable = self._kept is None
         return out
 

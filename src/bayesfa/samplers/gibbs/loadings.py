@@ -2,14 +2,12 @@
 
 import math
 
-from numpy.random import Generator
-
 from bayesfa.arrays import Floats
 from bayesfa.kernels.jit import kernel
-from bayesfa.kernels.lanes import LANES, below, load, root, spread, store
+from bayesfa.kernels.lanes import LANES, below, load, load_whole, root, spread, store, store_whole
 from bayesfa.kernels.linalg import multiply
 from bayesfa.kernels.moves import FREE_BELOW, Factors
-from bayesfa.kernels.variates import normal
+from bayesfa.kernels.pool import normals
 
 
 @kernel
@@ -21,25 +19,25 @@ def _factorize(work: Floats) -> None:
         for a in range(b, size + 1, 4):
             # Four rows at once hide the latency of each sum. The last row is repeated to make up four.
             second, third, fourth = min(a + 1, size), min(a + 2, size), min(a + 3, size)
-            sum_a, sum_b = load(work, (a, b, 0)), load(work, (second, b, 0))
-            sum_c, sum_d = load(work, (third, b, 0)), load(work, (fourth, b, 0))
+            sum_a, sum_b = load_whole(work, (a, b, 0)), load_whole(work, (second, b, 0))
+            sum_c, sum_d = load_whole(work, (third, b, 0)), load_whole(work, (fourth, b, 0))
             for c in range(b):
-                shared = load(work, (b, c, 0))
-                sum_a -= load(work, (a, c, 0)) * shared
-                sum_b -= load(work, (second, c, 0)) * shared
-                sum_c -= load(work, (third, c, 0)) * shared
-                sum_d -= load(work, (fourth, c, 0)) * shared
+                shared = load_whole(work, (b, c, 0))
+                sum_a -= load_whole(work, (a, c, 0)) * shared
+                sum_b -= load_whole(work, (second, c, 0)) * shared
+                sum_c -= load_whole(work, (third, c, 0)) * shared
+                sum_d -= load_whole(work, (fourth, c, 0)) * shared
             if a == b:
                 scale, sum_a = 1.0 / root(sum_a), spread(1.0)
-            store(work, (a, b, 0), scale * sum_a)
-            store(work, (second, b, 0), scale * sum_b)
-            store(work, (third, b, 0), scale * sum_c)
-            store(work, (fourth, b, 0), scale * sum_d)
+            store_whole(work, (a, b, 0), scale * sum_a)
+            store_whole(work, (second, b, 0), scale * sum_b)
+            store_whole(work, (third, b, 0), scale * sum_c)
+            store_whole(work, (fourth, b, 0), scale * sum_d)
 
 
 @kernel
 def draw_loadings(
-    rng: Generator, factors: Factors, noise_precision: Floats, fitted: Floats, work: Floats, relax: float
+    factors: Factors, noise_precision: Floats, fitted: Floats, work: Floats, relax: float
 ) -> None:
     """Variable j's loadings are normal, with precision noise_precision[j] * gram plus the prior's diagonal.
 
@@ -54,22 +52,27 @@ def draw_loadings(
         weight = load(noise_precision, (j,))
         for a in range(size):
             for b in range(a):
-                store(work, (a, b, 0), weight * gram[a, b])
+                store_whole(work, (a, b, 0), weight * gram[a, b])
             prior = load(factors.precision, (a, j))
             # The small extras keep the pivot positive despite rounding, and in the lanes past the end.
-            store(work, (a, a, 0), weight * gram[a, a] * (1.0 + 1e-14) + prior + 1e-300)
+            store_whole(work, (a, a, 0), weight * gram[a, a] * (1.0 + 1e-14) + prior + 1e-300)
             slope = weight * (load(factors.cross, (a, j)) - load(fitted, (a, j)))
-            store(work, (size, a, 0), slope - below(prior, FREE_BELOW) * prior * load(loadings, (a, j)))
+            store_whole(work, (size, a, 0), slope - below(prior, FREE_BELOW) * prior * load(loadings, (a, j)))
         _factorize(work)
         for a in range(size):
-            for lane in range(min(LANES, variables - j)):
-                work[size, a, lane] = (1.0 - relax) * work[size, a, lane] + fresh * normal(rng)
+            store_whole(
+                work,
+                (size, a, 0),
+                (1.0 - relax) * load_whole(work, (size, a, 0)) + fresh * normals(factors.pool),
+            )
         for a in range(size - 1, -1, -1):
-            step = load(work, (size, a, 0)) * load(work, (a, a, 0))
+            step = load_whole(work, (size, a, 0)) * load_whole(work, (a, a, 0))
             step *= below(load(factors.precision, (a, j)), FREE_BELOW)
             store(loadings, (a, j), load(loadings, (a, j)) + step)
             for b in range(a):
-                store(work, (size, b, 0), load(work, (size, b, 0)) - load(work, (a, b, 0)) * step)
+                store_whole(
+                    work, (size, b, 0), load_whole(work, (size, b, 0)) - load_whole(work, (a, b, 0)) * step
+                )
 
 
 @kernel

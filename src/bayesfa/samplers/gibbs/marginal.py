@@ -13,7 +13,15 @@ from numpy.random import Generator
 from bayesfa.arrays import Floats
 from bayesfa.kernels.jit import implements, kernel
 from bayesfa.kernels.lanes import LANES, load, store
-from bayesfa.kernels.linalg import cholesky, inner_products, invert_lower, multiply, row_dot, transpose
+from bayesfa.kernels.linalg import (
+    cholesky,
+    inner_products,
+    invert_lower,
+    multiply,
+    row_dot,
+    self_products,
+    transpose,
+)
 from bayesfa.kernels.moves import FREE_BELOW, Factors
 from bayesfa.kernels.slicing import log_density, slice_step
 from bayesfa.kernels.variates import normal
@@ -101,7 +109,7 @@ def _draw_variable(
     implied, gram = rows.scores, factors.gram
     transpose(given.inverse)
     multiply(given.inverse, given.mean, implied, 1.0, 0.0)
-    inner_products(implied, implied, gram, 0)
+    self_products(implied, gram, 0)
     for a in range(size):
         vectors[0, a] = factors.loadings[a, j]
     multiply(vectors, given.inverse, spare, 1.0, 0.0)

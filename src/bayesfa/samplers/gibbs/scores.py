@@ -11,11 +11,22 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesfa.arrays import Floats
+from bayesfa.kernels.elementary import log
 from bayesfa.kernels.jit import kernel
-from bayesfa.kernels.lanes import LANES, aligned_zeros, load, store
-from bayesfa.kernels.linalg import cholesky, copy, inner_products, invert_lower, multiply, row_dot, transpose
+from bayesfa.kernels.lanes import LANES, aligned_zeros, choose, load, spread, store, total
+from bayesfa.kernels.linalg import (
+    cholesky,
+    copy,
+    inner_products,
+    invert_lower,
+    multiply,
+    row_dot,
+    self_products,
+    transpose,
+)
 from bayesfa.kernels.moves import Factors
-from bayesfa.kernels.variates import bartlett, normal
+from bayesfa.kernels.pool import normals
+from bayesfa.kernels.variates import bartlett
 
 
 class RootRows(NamedTuple):
@@ -78,16 +89,17 @@ def condition(given: ScoreConditional, rows: RootRows, factors: Factors, noise_p
     whiten(given)
 
     copy(factors.factor_precision, factors.gram)  # which the next draw of the scores replaces
-    cholesky(factors.gram)
+    if factors.correlated:
+        cholesky(factors.gram)
     result = 0.0
     for a in range(size):
         result += factors.residual_df * math.log(given.inverse[a, a] * factors.gram[a, a])
         result += 0.5 * row_dot(given.mean, a, given.mean, a)
-    for j in range(variables):
-        result += 0.5 * (
-            factors.residual_df * math.log(noise_precision[j]) - rows.squares[j] * noise_precision[j]
-        )
-    return result
+    sums = spread(0.0)
+    for j in range(0, variables, LANES):
+        weight = load(noise_precision, (j,))
+        sums += factors.residual_df * log(choose(weight, weight, 1.0)) - load(rows.squares, (j,)) * weight
+    return result + 0.5 * float(total(sums))
 
 
 @kernel
@@ -107,20 +119,21 @@ def draw_scores(
     held = count + size if rows.zero_rows > 0.0 else count
     fresh = math.sqrt(1.0 - relax * relax)
     for a in range(size):
-        for i in range(held):
-            rows.deviation[a, i] = given.mean[a, i] + relax * rows.deviation[a, i] + fresh * normal(rng)
+        for i in range(0, held, LANES):
+            moved = load(given.mean, (a, i)) + relax * load(rows.deviation, (a, i))
+            store(rows.deviation, (a, i), moved + fresh * normals(factors.pool))
     if rows.zero_rows > 0.0:
-        bartlett(rng, rows.zero_rows - size, rows.deviation, held)
+        bartlett(rng, factors.pool, rows.zero_rows - size, rows.deviation, held)
         for a in range(size):
             for b in range(a + 1):
                 rows.deviation[a, held + b] *= fresh
     transpose(given.inverse)
     multiply(given.inverse, rows.deviation, rows.scores, 1.0, 0.0)
     if rows.zero_rows > 0.0:
-        inner_products(rows.scores, rows.scores, given.lower, count)
+        self_products(rows.scores, given.lower, count)
         cholesky(given.lower)
         for a in range(size):
             for b in range(size):
                 rows.scores[a, count + b], rows.scores[a, held + b] = given.lower[a, b], 0.0
-    inner_products(rows.scores, rows.scores, factors.gram, 0)
+    self_products(rows.scores, factors.gram, 0)
     inner_products(rows.scores, rows.data, factors.cross, 0)

@@ -38,7 +38,7 @@ def _draw_parameters(rng: Generator, state: State, prior: Any, relax: float) -> 
     factors, noise, rows, given = state.factors, state.noise, state.rows, state.given
     draw_marginals(rng, state.marginal, given, rows, factors, noise)
     draw_scores(rng, given, rows, factors, relax)
-    draw_loadings(rng, factors, noise.precision, given.weighted, state.lanes, relax)
+    draw_loadings(factors, noise.precision, given.weighted, state.lanes, relax)
     residual_squares(factors, rows.squares, given.weighted, state.residuals)
     draw_noise(rng, noise, state.residuals, factors.residual_df, relax)
     draw_scales(rng, rows, factors, noise, state.residuals, relax)

@@ -2,6 +2,7 @@
 
 Dimensions are added while each stands clear of noise and isn't trifling. With enough rows, real data have a long tail
 of these, so the count ends at the last one that is large, or that is much stronger than the next.
+One noise variance for all suits measured signals, whose small components are no less real if a cliff follows them.
 """
 
 from collections.abc import Sequence
@@ -23,13 +24,15 @@ from bayesfa.workflow.counting.nested import NestedFits, Sample
 
 _TRIFLING, _LARGE = 0.01, 0.025  # shares of the total variance
 _GAP = 2.0  # the ratio of a dimension's strength to the next one's
+_CLIFF = 10.0  # the same, for a trifling dimension over pooled noise
 _REPLICATES = 2000
 
 
 class Dimension(NamedTuple):
     """What one more factor would add to a fit, in each replicate of the sample."""
 
-    real: Bools  # clear of noise, and not trifling
+    clear: Bools  # of noise
+    real: Bools  # clear, and not trifling
     large: Bools
     strength: Floats
 
@@ -78,13 +81,14 @@ def _replicate_counts(sample: Sample, pooled: bool, most: int, tick: Tick) -> In
     certain = min(_leading(horn), limit, most)
     while certain and not np.all(after(certain - 1).real & after(certain - 1).large):
         certain -= 1
-    counts, searching = np.full(_REPLICATES, certain), np.ones(_REPLICATES, dtype=bool)
+    counts, (searching, real) = np.full(_REPLICATES, certain), np.ones((2, _REPLICATES), dtype=bool)
     for size in range(certain, limit):
-        searching &= (counts < most) & after(size).real
+        real &= after(size).real
+        searching &= (counts < most) & (after(size).clear if pooled else real)
         if not searching.any():
             break
-        gap = after(size).strength > _GAP * after(size + 1).strength
-        counts[searching & (after(size).large | gap)] = size + 1
+        drop = after(size).strength / after(size + 1).strength
+        counts[searching & np.where(real, after(size).large | (drop > _GAP), drop > _CLIFF)] = size + 1
     return counts
 
 
@@ -103,5 +107,6 @@ def _dimension(fits: NestedFits, standard: NestedFits, horn: float, size: int) -
         standard.principal_axis(uniquenesses, size) / total * (redrawn - 1.0) / max(eigenvalue - 1.0, 1e-3)
     )
     large = (share > _LARGE) | (horn * error > 1.0)
-    real = (redrawn > critical_eigenvalue(variables, rows)) & (large | (share > _TRIFLING))
-    return Dimension(real, large, strength(redrawn, variables / (fits.rows - size)))
+    clear = redrawn > critical_eigenvalue(variables, rows)
+    real = clear & (large | (share > _TRIFLING))
+    return Dimension(clear, real, large, strength(redrawn, variables / (fits.rows - size)))
