@@ -20,6 +20,7 @@ _HOMES = {
     "FactorRegression": "estimators.regression",
     "ProbabilisticPCA": "estimators.analysis",
     "SparseFactorAnalysis": "estimators.analysis",
+    "compare": "estimators.comparison",
     "invariance": "estimators.invariance",
     "load": "estimators.saving",
     "align": "posterior.orientation",

@@ -103,10 +103,10 @@ def test_truncated_normal_with_no_room_gives_the_bound(rng, lower, upper):
 
 @pytest.mark.parametrize(("size", "freedom"), [(1, 1.0), (3, 3.0), (4, 6.5), (3, 1e6)])
 def test_bartlett(rng, size, freedom):
-    out = np.full((COUNT // 4, size, size + 3), 7.0)
+    out = np.full((COUNT // 4, size, size + 2), 7.0)
     fill_bartlett(rng, make_pool(rng), freedom, out, 2)
-    roots = out[:, :, 2:-1]
-    assert (out[:, :, [0, 1, -1]] == 7.0).all()
+    roots = out[:, :, 2:]
+    assert (out[:, :, :2] == 7.0).all()
     assert not np.triu(roots, 1).any()
     draws = roots @ roots.mT
     for direction in (*np.eye(size), np.full(size, size**-0.5)):

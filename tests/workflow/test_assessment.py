@@ -132,4 +132,4 @@ def test_omega_is_that_of_the_observed_sum(cuts):
 
 
 def test_reliability_without_factors_is_empty():
-    assert fit(0, base(50)).reliability().shape == (0, 5)
+    assert fit(0, base(50)).reliability().shape == (0, 6)

@@ -146,12 +146,8 @@ class ConfirmatoryFactorAnalysis(GroupedMethods):
         """
         return results.suggestions(self.fit_)
 
-    def fit_indices(self, *, ci_prob: float = 0.95) -> pd.DataFrame:
-        """Return SRMR, RMSEA, CFI and TLI with intervals, the posterior predictive p, and the degrees of freedom.
-
-        SRMR estimates the population's. Complete continuous rows also get the sample's, and the chi-square.
-        """
-        return results.fit_indices(self.fit_, check_probability(ci_prob))
+    def _own_indices(self, ci_prob: float) -> pd.DataFrame:
+        return results.fit_indices(self.fit_, ci_prob)
 
     @property
     def factor_means_(self) -> pd.DataFrame:

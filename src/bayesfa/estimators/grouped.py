@@ -45,6 +45,7 @@ class GroupedMethods(FactorModel):
     mean_ = _for_each_group("mean_")
     get_covariance = _for_each_group("get_covariance")
     get_precision = _for_each_group("get_precision")
+    residual_correlations_ = _for_each_group("residual_correlations_")
     reliability = _for_each_group("reliability")
 
     @property

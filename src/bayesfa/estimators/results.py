@@ -15,6 +15,7 @@ from bayesfa.posterior.posterior import posterior_mean
 from bayesfa.wording import check_probability
 from bayesfa.workflow import assessment
 from bayesfa.workflow.fit import Fit
+from bayesfa.workflow.scales import Keys, reliability
 
 if TYPE_CHECKING:
     from bayesfa.report.summary import Summary
@@ -165,16 +166,18 @@ class Results:
         result[fitted] = np.linalg.inv(result[fitted])
         return result
 
-    def fit_indices(self, *, ci_prob: float = 0.95) -> pd.DataFrame:
-        """Return SRMR, RMSEA, CFI and TLI with intervals, the posterior predictive p, KMO and Bartlett's test.
+    @property
+    def residual_correlations_(self) -> pd.DataFrame:
+        """The sample's correlations, latent ones where cells are, less the model's; NaN if a variable was left out."""
+        return pd.DataFrame(assessment.residual_correlations(self.fit_), self._variables, self._variables)
 
-        The first four estimate the population's misfit. If an index can't be computed, a column "note" says why.
+    def reliability(self, keys: Keys | None = None, *, ci_prob: float = 0.95) -> pd.DataFrame:
+        """Return omega with an interval, and alpha, for sums of items as they were recorded.
+
+        `keys` maps each scale to its items, with "-" before a reversed one. By default each factor is a scale. Where
+        there is a general factor, `omega_hierarchical` is the share of the sum's variance that it alone explains.
         """
-        return assessment.fit_indices(self.fit_, check_probability(ci_prob))
-
-    def reliability(self, *, ci_prob: float = 0.95) -> pd.DataFrame:
-        """Return omega, with an interval, for the sum of each factor's items as recorded; reversed ones are flipped."""
-        return assessment.reliability(self.fit_, check_probability(ci_prob))
+        return reliability(self.fit_, keys, check_probability(ci_prob))
 
     def summary(self, ci_prob: float = 0.95) -> "Summary":
         """Return the results with equal-tailed intervals. It prints well, and its tables are frames."""

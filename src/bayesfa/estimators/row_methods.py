@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.random import Generator
 from sklearn.base import TransformerMixin
 from sklearn.utils import check_array
@@ -17,6 +18,9 @@ from bayesfa.estimators.settings import check_choice, check_count, seed_from
 from bayesfa.kernels.threads import thread_count
 from bayesfa.model import rows
 from bayesfa.model.parameters import Parameters
+from bayesfa.posterior.importance import leave_one_out_weights
+from bayesfa.wording import check_probability
+from bayesfa.workflow import assessment, held_out
 from bayesfa.workflow.record import signature
 
 _MOST_VALUES = 5e8  # in an array with a value for every draw and row: 4 GB
@@ -29,11 +33,33 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
 
     n_jobs: int | None
 
-    def transform(self, X: Any) -> Any:
-        """Return each row's posterior mean scores, of shape (rows, factors). A Dask collection stays lazy."""
-        if is_dask(X):
-            return map_rows(self._scores, X, self.fit_.factors)
-        return self._scores(X)
+    def transform(self, X: Any, return_std: bool = False) -> Any:
+        """Return each row's posterior mean scores, of shape (rows, factors). A Dask collection stays lazy.
+
+        With `return_std`, their posterior standard deviations come second.
+        """
+        results = [
+            map_rows(compute, X, self.fit_.factors) if is_dask(X) else compute(X)
+            for compute in (self._scores, self._score_deviations)[: 2 if return_std else 1]
+        ]
+        return tuple(results) if return_std else results[0]
+
+    def fit_indices(self, X: Any = None, *, ci_prob: float = 0.95) -> pd.DataFrame:
+        """Return SRMR, RMSEA, CFI and TLI with intervals, the posterior predictive p, and some further statistics.
+
+        The first four estimate the population's misfit. Given new rows, they say how well the correlations that were
+        fitted hold in those. If an index can't be computed, a column "note" says why.
+        """
+        check_probability(ci_prob)
+        if X is None:
+            return self._own_indices(ci_prob)
+        return held_out.fit_indices(self.fit_, self.fit_.schema.encode(X), ci_prob)
+
+    def _own_indices(self, ci_prob: float) -> pd.DataFrame:
+        return assessment.fit_indices(self.fit_, ci_prob)
+
+    def _score_deviations(self, X: Any) -> Floats:
+        return rows.score_deviations(self.fit_.row_parameters, self._encode(X), self._threads)
 
     def _scores(self, X: Any) -> Floats:
         if self.fit_.posterior.others or self.fit_.posterior.score_placing is not None:
@@ -155,14 +181,19 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
             raise ValueError(
                 f"loo is limited to {_MOST_VALUES / _LOO_DRAWS:,.0f} rows. Use `score` on held-out rows."
             )
-        budget = _LOO_VALUES / (20 if table.levels.any() or table.side is not None else 1)
-        logs = self._log_likelihood(
-            fit.posterior.spaced(int(np.clip(budget / len(table), _LOO_DRAWS, 2000))), table
+        # The more rows there are, the less any one of them moves the posterior, and the fewer draws it needs.
+        budget = 0.25 * _LOO_VALUES / (20 if table.levels.any() or table.side is not None else 1)
+        draws = fit.posterior.spaced(int(np.clip(budget / len(table), _LOO_DRAWS, 2000)))
+        logs, axes = self._log_likelihood(draws, table), ("chain", "draw", "row")
+        efficiency = float(np.fmin(fit.diagnostics.min_ess / len(logs), 1.0))
+        weights, shapes = leave_one_out_weights(np.ascontiguousarray(logs.T), efficiency, self._threads)
+        return arviz_stats.loo(
+            xr.DataTree.from_dict({"log_likelihood": xr.Dataset({"rows": (axes, logs[None])})}),
+            pointwise=True,
+            reff=efficiency,
+            log_weights=xr.DataArray(weights[:, None], dims=("row", "chain", "draw")),
+            pareto_k=xr.DataArray(shapes, dims="row"),
         )
-        tree = xr.DataTree.from_dict(
-            {"log_likelihood": xr.Dataset({"rows": (("chain", "draw", "row"), logs[None])})}
-        )
-        return arviz_stats.loo(tree, pointwise=True, reff=min(fit.diagnostics.min_ess / len(logs), 1.0))
 
     def to_arviz(self, X: Any, y: Any = None, random_state: Any = None) -> Any:
         """Return `idata_` with these rows' `log_likelihood`, `posterior_predictive` and `observed_data`.

@@ -12,6 +12,7 @@ from bayesfa.arrays import Floats, Ints
 from bayesfa.plots import canvas
 from bayesfa.plots.canvas import BLUE, FONT, GREY, INK, VERMILION
 from bayesfa.plots.selection import some_rows
+from bayesfa.workflow.assessment import implied_correlation
 from bayesfa.workflow.estimates import Estimates
 
 _MOST_ARROWS = 12
@@ -135,7 +136,7 @@ def residual_correlations(model: Any, X: Any = None, ax: Axes | None = None) -> 
         raise ValueError("A fit with so many variables keeps no sample correlations. Pass the data as X.")
     else:
         variables, sample = _sample_correlation(estimates, X)
-    residuals = sample - estimates.implied_correlation(variables)
+    residuals = sample - implied_correlation(estimates.fit.posterior, variables)
     np.fill_diagonal(residuals, 0.0)
     worst = np.sort(np.argsort(-np.nanmax(np.abs(residuals), axis=1))[:_MOST_RESIDUALS])
     shown, names = residuals[np.ix_(worst, worst)], estimates.variables[variables[worst]]

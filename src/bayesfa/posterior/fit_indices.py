@@ -62,7 +62,12 @@ class Chance:
 
 
 def fit_indices(
-    sample: Floats, rows: int, errors: Floats | None, structure: Structure | None, ci_prob: float = 0.95
+    sample: Floats,
+    rows: int,
+    errors: Floats | None,
+    structure: Structure | None,
+    ci_prob: float = 0.95,
+    model_df: float | None = None,
 ) -> pd.DataFrame:
     """Say how well a model reproduces the correlations, and whether they are worth factoring.
 
@@ -74,6 +79,8 @@ def fit_indices(
         Replicates of their sampling error. None is that of complete normal rows.
     structure : Structure or None
         The model, fitted to them by maximum likelihood; None if they are singular.
+    model_df : float, optional
+        The degrees of freedom of a model that was fitted to other rows, over which RMSEA and TLI spread the misfit.
 
     Returns
     -------
@@ -85,10 +92,10 @@ def fit_indices(
     if structure is None:
         return unavailable("The correlation matrix is singular: some variables are sums of others.")
     pairs, lower, complete = size * (size - 1) / 2, np.tril_indices(size), errors is None
-    errors = _normal_errors(sample, rows) if errors is None else _symmetric(errors, size)
+    errors = normal_errors(sample, rows) if errors is None else _symmetric(errors, size)
     table = pd.DataFrame(np.nan, list(ROWS), ["estimate", "lower", "upper"]).assign(note="")
     table.loc["KMO":, "estimate"] = _kmo(sample), *_bartlett(sample, rows, None if complete else errors)
-    df = structure.df
+    df, per = structure.df, model_df or structure.df
     if df < 0.5:
         why = "With so many factors the model can reproduce any correlations, so there is nothing to test."
         return _finish(table, why)
@@ -121,15 +128,15 @@ def fit_indices(
     scale = 1.0 / rows if complete else 0.25 * float(np.mean(slopes**2)) / max(discrepancy, 1e-300)
     statistic = discrepancy + chance.mean if kept else observed
     misfit = np.r_[discrepancy * (kept > 0), chance.interval(statistic, scale, ci_prob)]
-    table.loc["RMSEA", :"upper"] = np.sqrt(misfit / df)
+    table.loc["RMSEA", :"upper"] = np.sqrt(misfit / per)
 
     population = sample - (1.0 - kept) * plain
     sign, log_determinant = np.linalg.slogdet(population)
     baseline = np.log(np.abs(population.diagonal())).sum() - log_determinant - (pairs - df) * chance.mean / df
-    if sign <= 0 or baseline <= 0 or df >= pairs:
+    if sign <= 0 or baseline <= 0 or (df >= pairs and model_df is None):
         return _finish(table, "It compares the model with one of no factors, which is no worse here.")
     table.loc["CFI", :"upper"] = np.clip(1.0 - misfit / baseline, 0.0, 1.0)[[0, 2, 1]]
-    table.loc["TLI", :"upper"] = (1.0 - misfit / df / (baseline / pairs))[[0, 2, 1]]
+    table.loc["TLI", :"upper"] = (1.0 - misfit / per / (baseline / pairs))[[0, 2, 1]]
     return _finish(table, "")
 
 
@@ -154,7 +161,8 @@ def _symmetric(lower: Floats, size: int) -> Floats:
     return result
 
 
-def _normal_errors(sample: Floats, rows: int) -> Floats:
+def normal_errors(sample: Floats, rows: int) -> Floats:
+    """Return replicates of the error in the covariance of complete normal rows."""
     count, root = (
         int(np.clip(_REPLICATE_VALUES / sample.size, 16, _MOST_REPLICATES)),
         np.linalg.cholesky(sample),

@@ -34,20 +34,29 @@ class SumScore:
                 self.series[:, :, place], self.variances[:, place] = _expand(cuts, steps[j])
         self.series *= signs
 
-    def shared(self, loadings: Floats) -> Floats:
-        """Return the covariances (draw, item, item) of the items' expectations given factors with these loadings."""
-        correlations, result = loadings @ loadings.mT, np.zeros((1, 1, 1))
+    def _covariances(self, correlations: Floats) -> Floats:
+        """Return the covariances (draw, item, item) of the items' scores, given their latent correlations."""
+        result = np.zeros((1, 1, 1))
         for term in self.series[::-1]:
             result = (result + term[:, :, None] * term[:, None, :]) * correlations
         return np.asarray(result)
 
-    def omega(self, n_factors: int) -> Floats:
-        """Return the share of the sum's variance that the first factors explain. Any others are correlated noise."""
-        common = self.shared(self.loadings)
-        whole = common.sum(axis=(1, 2)) - np.trace(common, axis1=1, axis2=2) + self.variances.sum(axis=1)
-        if n_factors < self.loadings.shape[2]:
-            common = self.shared(self.loadings[:, :, :n_factors])
-        return np.asarray(common.sum(axis=(1, 2)) / whole)
+    def _variance(self, correlations: Floats) -> Floats:
+        covariances = self._covariances(correlations)
+        between = covariances.sum(axis=(1, 2)) - np.trace(covariances, axis1=1, axis2=2)
+        return np.asarray(between + self.variances.sum(axis=1))
+
+    def omega(self, axes: Floats) -> Floats:
+        """Return the share of the sum's variance that lies along some orthonormal axes (draw, factor, axis)."""
+        chosen = self.loadings @ axes
+        explained = self._covariances(chosen @ chosen.mT).sum(axis=(1, 2))
+        return np.asarray(explained / self._variance(self.loadings @ self.loadings.mT))
+
+    def alpha(self, correlations: Floats | None) -> Floats:
+        """Return Cronbach's alpha if the items have these latent correlations, or else the model's."""
+        whole = self._variance(self.loadings @ self.loadings.mT if correlations is None else correlations)
+        size = self.variances.shape[1]
+        return np.asarray((1.0 - self.variances.sum(axis=1) / whole) * size / (size - 1))
 
 
 def _expand(cuts: Floats, steps: Floats) -> tuple[Floats, Floats]:

@@ -229,19 +229,16 @@ def reliability(estimates: Estimates, most: int) -> Grid | None:
         or estimates.reliability is None
     ):
         return None
-    rows = []
+    rows, others = [], list(estimates.reliability.columns[3:-2])
     for row in estimates.reliability.dropna(subset="omega").head(most).itertuples():
         flipped = set(row.reversed)
         items = joined((f"{name} (R)" if name in flipped else name for name in row.items), 8)
-        rows.append([Cell(row.Index), Cell(fixed(row.omega)), Cell(interval(row)), Cell(items)])
-    note = "Omega for the sum of the recorded values of the variables that load mainly on each factor. (R): reversed."
-    return (
-        Grid(
-            "Reliability", ["factor", "omega", f"{estimates.level} interval", "variables"], rows, note, (0, 3)
-        )
-        if rows
-        else None
-    )
+        further = (Cell(fixed(getattr(row, name))) for name in others)
+        rows.append([Cell(row.Index), Cell(fixed(row.omega)), Cell(interval(row)), *further, Cell(items)])
+    names = ["factor", "omega", f"{estimates.level} interval", "alpha", "omega h"][: 3 + len(others)]
+    note = "For the sum of the recorded values of each factor's variables. (R): reversed."
+    note += " Omega h (hierarchical) counts the general factor alone." * (len(others) > 1)
+    return Grid("Reliability", [*names, "variables"], rows, note, (0, len(names))) if rows else None
 
 
 def coefficients(estimates: Estimates, most: int) -> Grid | None:

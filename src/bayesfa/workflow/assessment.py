@@ -1,14 +1,14 @@
-"""Fit indices and reliability of a fit."""
+"""How well a fit reproduces the correlations of its own rows."""
 
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
+from bayesfa.arrays import Floats, Ints
 from bayesfa.model.rows.model import whiten
 from bayesfa.posterior import fit_indices as indices
-from bayesfa.posterior.posterior import posterior_mean
-from bayesfa.posterior.reliability import SumScore
+from bayesfa.posterior.posterior import Posterior, posterior_mean
 from bayesfa.posterior.structure import Structure, free_structure, sparse_structure
 from bayesfa.samplers.saturated import MOST_VARIABLES
 from bayesfa.workflow.counting.nested import NestedFits, Sample
@@ -21,12 +21,11 @@ TOO_WIDE = f"Fit indices need more rows than variables, and at most {MOST_VARIAB
 _PRECISE = (
     1000  # times the rows, so that the search for the best fit goes on well past what matters to a test
 )
-_PAIR_VALUES = 2**20
 
 
 def fit_indices(fit: Fit, ci_prob: float) -> pd.DataFrame:
     """Return the indices of the model's form, which neither the draws nor their seed bear on."""
-    return indices_of(fit, lambda rows: _structure(fit, rows), ci_prob)
+    return indices_of(fit, lambda rows: best_structure(fit, rows), ci_prob)
 
 
 def indices_of(fit: Fit, structure_for: Callable[[int], Structure], ci_prob: float) -> pd.DataFrame:
@@ -42,7 +41,7 @@ def indices_of(fit: Fit, structure_for: Callable[[int], Structure], ci_prob: flo
     return indices.fit_indices(sample.correlation, rows, errors, structure, ci_prob)
 
 
-def _structure(fit: Fit, rows: int) -> Structure:
+def best_structure(fit: Fit, rows: int) -> Structure:
     """Fit the model to the saturated correlations by maximum likelihood."""
     posterior, correlation, spread = fit.posterior, fit.saturated.correlation, fit.saturated.spread
     assert correlation is not None
@@ -65,25 +64,20 @@ def _structure(fit: Fit, rows: int) -> Structure:
     )
 
 
-def reliability(fit: Fit, ci_prob: float) -> pd.DataFrame:
-    """Return omega for the sum of each factor's items: those whose largest loading is on it, and is salient."""
-    features, names, rows = fit.features, np.array(fit.schema.variables, object), []
-    spread = np.sqrt(posterior_mean(features.communalities + features.uniquenesses))
-    mean = posterior_mean(features.loadings) / np.where(spread > 0.0, spread, 1.0)[:, None]
-    steps = [_steps(fit.schema.ordinal.get(name, [0])) for name in names]
-    for factor, column in enumerate(mean.T):
-        items = np.flatnonzero((np.abs(column) > SALIENT) & (np.abs(mean).argmax(axis=1) == factor))
-        omega = np.full(3, np.nan)
-        if len(items) > 1:
-            white = whiten(features.spaced(int(np.clip(_PAIR_VALUES / len(items) ** 2, 2, 1000))))
-            draws = SumScore(white, steps, items, np.sign(column[items])).omega(features.n_factors)
-            omega = np.r_[draws.mean(), np.quantile(draws, [0.5 - 0.5 * ci_prob, 0.5 + 0.5 * ci_prob])]
-        rows.append((*omega, names[items].tolist(), names[items[column[items] < 0]].tolist()))
-    index = pd.Index(fit.factors, name="factor")
-    return pd.DataFrame(rows, index, ["omega", "lower", "upper", "items", "reversed"])
+def implied_correlation(posterior: Posterior, variables: Ints) -> Floats:
+    """Return the correlations of some variables under the model's posterior mean covariance."""
+    draws = whiten(posterior.spaced(1000 if len(variables) <= 100 else 200))
+    stacked = np.concatenate(draws.loadings[:, variables], axis=1)
+    covariance = stacked @ stacked.T + np.diag(draws.noise[:, variables].sum(axis=0))
+    spread = np.sqrt(covariance.diagonal())
+    return np.asarray(covariance / np.outer(spread, spread))
 
 
-def _steps(labels: list) -> np.ndarray:  # type: ignore[type-arg]
-    """Return the differences between the levels' scores: their own numbers, or else their positions."""
-    numeric = not any(isinstance(label, str) for label in labels)
-    return np.diff(np.array(labels, float) if numeric else np.arange(len(labels), dtype=float))
+def residual_correlations(fit: Fit) -> Floats:
+    """Return the saturated correlations less the model's, without any outcome's."""
+    if fit.saturated.correlation is None:
+        raise AttributeError(TOO_WIDE.replace("Fit indices", "Residual correlations"))
+    fitted, result = np.flatnonzero(fit.features.fitted), np.full((len(fit.schema.variables),) * 2, np.nan)
+    sample = fit.saturated.correlation[: len(fitted), : len(fitted)]
+    result[np.ix_(fitted, fitted)] = sample - implied_correlation(fit.posterior, fitted)
+    return result

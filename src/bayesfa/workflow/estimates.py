@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from bayesfa.arrays import Bools, Floats, Ints
-from bayesfa.model.rows.model import whiten
 from bayesfa.posterior.intervals import describe as describe
 from bayesfa.posterior.posterior import posterior_mean
 from bayesfa.wording import check_probability
@@ -220,14 +219,6 @@ class Estimates:
         order = np.lexsort((-sizes.max(axis=1), main))
         rank = np.arange(len(order)) - np.searchsorted(main[order], main[order])
         return fitted[order[np.sort(np.argsort(rank, kind="stable")[:most])]]
-
-    def implied_correlation(self, variables: Ints) -> Floats:
-        """Return the correlations of some variables under the model's posterior mean covariance."""
-        draws = whiten(self.fit.posterior.spaced(200))
-        stacked = np.concatenate(draws.loadings[:, variables], axis=1)
-        covariance = stacked @ stacked.T + np.diag(draws.noise[:, variables].sum(axis=0))
-        spread = np.sqrt(covariance.diagonal())
-        return np.asarray(covariance / np.outer(spread, spread))
 
     def some_loadings(self, variables: Ints, factors: Ints) -> pd.DataFrame:
         """Describe only the loadings at these pairs of positions, which is quick however large the fit."""

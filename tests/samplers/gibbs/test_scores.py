@@ -9,7 +9,7 @@ from simulated import specify
 from bayesfa.data.problem import prepare
 from bayesfa.data.reduction import reduce_table
 from bayesfa.data.table import Table
-from bayesfa.priors import MatrixT, Normal
+from bayesfa.priors import SSVS, MatrixT, Normal
 from bayesfa.samplers.gibbs.chain import Chain
 from bayesfa.samplers.gibbs.scores import condition, draw_scores, find_deviation
 from bayesfa.samplers.starts import Point
@@ -26,7 +26,11 @@ def set_up(rows, prior, correlations):
     values = 3.0 + rng.normal(size=(rows, VARIABLES)) @ rng.normal(size=(VARIABLES, VARIABLES))
     problem = prepare(reduce_table(Table(values, np.ones((rows, 1)), np.zeros(VARIABLES, np.intp))), "given")
     start = Point(rng.normal(size=(VARIABLES, FACTORS)), rng.uniform(0.5, 3.0, VARIABLES), correlations)
-    return Chain(problem, specify(FACTORS, prior), start, rng), start, linalg.helmert(rows) @ values
+    return (
+        Chain(problem, specify(FACTORS, prior, correlated=prior.sparse), start, rng),
+        start,
+        linalg.helmert(rows) @ values,
+    )
 
 
 def dense_log_likelihood(centred, loadings, noise, correlations):
@@ -36,7 +40,7 @@ def dense_log_likelihood(centred, loadings, noise, correlations):
 
 @pytest.mark.parametrize("rows", ROWS)
 def test_log_likelihood(rows):
-    chain, start, centred = set_up(rows, Normal(), CORRELATIONS)
+    chain, start, centred = set_up(rows, SSVS(), CORRELATIONS)
     assert chain.run(1).log_likelihood[0] == pytest.approx(dense_log_likelihood(centred, *start), rel=1e-11)
 
 
@@ -52,7 +56,7 @@ def test_reported_draws_are_those_that_the_next_sweep_starts_from(prior):
 @pytest.mark.parametrize("rows", ROWS)
 def test_gram_and_cross_are_those_of_explicit_scores(rows):
     """A fresh draw is followed by an overrelaxed one, so that their dependence is checked as well."""
-    chain, start, centred = set_up(rows, Normal(), CORRELATIONS)
+    chain, start, centred = set_up(rows, SSVS(), CORRELATIONS)
     rng, state, count, relax = chain.rng, chain.state, 1500, -0.8
     weighted = start.loadings / start.noise[:, None]
     covariance = np.linalg.inv(np.linalg.inv(CORRELATIONS) + start.loadings.T @ weighted)

@@ -9,7 +9,7 @@ from bayesfa.model.rows.cells import cell_draws, cell_means, simulate
 from bayesfa.model.rows.complete import regression, score_weights
 from bayesfa.model.rows.density import log_likelihood, log_predictive
 from bayesfa.model.rows.outcome import mixture_quantiles, outcome_moments
-from bayesfa.model.rows.scores import score_draws, score_means
+from bayesfa.model.rows.scores import score_deviations, score_draws, score_means
 
 __all__ = [
     "cell_draws",
@@ -19,6 +19,7 @@ __all__ = [
     "mixture_quantiles",
     "outcome_moments",
     "regression",
+    "score_deviations",
     "score_draws",
     "score_means",
     "score_weights",

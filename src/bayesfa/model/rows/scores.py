@@ -44,6 +44,22 @@ def score_means(parameters: Parameters, table: Table, n_threads: int = 1) -> Flo
     )
 
 
+@by_group(axis=0)
+def score_deviations(parameters: Parameters, table: Table, n_threads: int = 1) -> Floats:
+    """Return the scores' posterior standard deviations (row, factor), which count the spread between draws too."""
+    variances = np.empty((len(table), parameters.loadings.shape[2]))
+    colour, placing = colouring(parameters), parameters.score_placing
+
+    def use(rows: Ints, conditional: Conditional) -> None:
+        means, within = conditional.mean @ colour, np.square(conditional.root @ colour[:, None]).sum(axis=2)
+        if placing is not None:
+            means, within = _place(means, placing, table.take(rows)), within * placing[:, :1] ** 2
+        variances[rows] = within.mean(axis=0) + means.var(axis=0)
+
+    visit(whiten(parameters), table, use, n_threads, covariance=True)
+    return np.sqrt(variances)
+
+
 @by_group(axis=1)
 def score_draws(
     parameters: Parameters, table: Table, rng: Generator, kind: str = "posterior", n_threads: int = 1

@@ -1,0 +1,99 @@
+"""Sums of items: which items each has, and how reliable it is."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesfa.arrays import Floats
+from bayesfa.data.source import listing
+from bayesfa.model.rows.model import colouring, whiten
+from bayesfa.posterior.posterior import posterior_mean
+from bayesfa.posterior.reliability import SumScore
+from bayesfa.workflow.assessment import SALIENT
+from bayesfa.workflow.fit import Fit
+
+Keys = Mapping[Any, Iterable[Any]]
+
+_PAIR_VALUES = 2**20
+
+
+def reliability(fit: Fit, keys: Keys | None, ci_prob: float) -> pd.DataFrame:
+    """Return a row for each scale. One of fewer than two items has no coefficients."""
+    features, names, general = fit.features, np.array(fit.schema.variables, object), _general_factor(fit)
+    scales = _own_scales(fit, general) if keys is None else _read_keys(fit, keys)
+    steps, rows = [_steps(fit.schema.ordinal.get(name, [0])) for name in names], []
+    for signs in scales.values():
+        items = np.flatnonzero(signs)
+        row = {"items": names[items].tolist(), "reversed": names[signs < 0].tolist()}
+        if len(items) > 1:
+            draws = features.spaced(int(np.clip(_PAIR_VALUES / len(items) ** 2, 2, 1000)))
+            score, colour = SumScore(whiten(draws), steps, items, signs[items]), colouring(draws)
+            omega, sample = score.omega(np.eye(*colour.shape[1:])), fit.saturated.correlation
+            row["lower"], row["upper"] = np.quantile(omega, [0.5 - 0.5 * ci_prob, 0.5 + 0.5 * ci_prob])
+            places = np.ix_(*[np.cumsum(features.fitted)[items] - 1] * 2)
+            row |= {
+                "omega": omega.mean(),
+                "alpha": score.alpha(None if sample is None else sample[places]).mean(),
+            }
+            if general is not None:
+                row["omega_hierarchical"] = score.omega(colour[:, :, [general]]).mean()
+        rows.append(row)
+    numbers = ["omega", "lower", "upper", "alpha", *["omega_hierarchical"] * (general is not None)]
+    index = pd.Index(scales, name="factor" if keys is None else "scale")
+    return pd.DataFrame(rows, index, [*numbers, "items", "reversed"]).astype(dict.fromkeys(numbers, float))
+
+
+def _general_factor(fit: Fit) -> int | None:
+    """Return the one factor, if any, that is behind all the others or stands apart from them on every item."""
+    features = fit.features
+    if features.n_factors < 2 or fit.solution is None:
+        return 0 if features.n_factors > 1 and fit.record.rotation == "bifactor" else None
+    loads, apart = features.loadings[0, 0, features.fitted] != 0.0, features.factor_correlations[0, 0] == 0.0
+    found = np.flatnonzero(~loads.any(axis=0) | (loads.all(axis=0) & (apart.sum(axis=0) == len(apart) - 1)))
+    return int(found[0]) if len(found) == 1 else None
+
+
+def _own_scales(fit: Fit, general: int | None) -> dict[Any, Floats]:
+    """Return each factor's items, as signs: those that the model gives it, or else those that load mainly on it."""
+    features = fit.features
+    spread = np.sqrt(posterior_mean(features.communalities + features.uniquenesses))
+    mean = posterior_mean(features.loadings) / np.where(spread > 0.0, spread, 1.0)[:, None]
+    sizes = np.abs(mean) * (np.arange(features.n_factors) != general)
+    stated = fit.solution is not None and not mean[features.fitted].all()
+    members = (
+        (sizes > 0.0) if stated else (sizes > SALIENT) & (sizes == sizes.max(axis=1, initial=0.0)[:, None])
+    )
+    signs = np.sign(mean) * members
+    if general is not None:
+        signs[:, general] = np.sign(posterior_mean(features.structure)[:, general])
+    return dict(zip(fit.factors, signs.T, strict=True))
+
+
+def _read_keys(fit: Fit, keys: Keys) -> dict[Any, Floats]:
+    if not isinstance(keys, Mapping) or any(
+        isinstance(own, str) or not np.iterable(own) for own in keys.values()
+    ):
+        raise ValueError(
+            'keys must map each scale to a list of its items, such as {"warmth": ["-A1", "A2"]}.'
+        )
+    names, scales = fit.schema.variables, {}
+    places = {name: (j, 1.0) for j, name in enumerate(names) if fit.features.fitted[j]}
+    places = {f"-{name}": (j, -1.0) for name, (j, _) in places.items()} | places
+    for scale, given in keys.items():
+        items = [str(item) for item in given]
+        if unknown := [item for item in items if item not in places]:
+            raise ValueError(f"The key of {scale!r} has items that were not fitted: {listing(unknown)}.")
+        scales[scale] = np.zeros(len(names))
+        for item in items:
+            if scales[scale][places[item][0]]:
+                raise ValueError(f"The key of {scale!r} has {names[places[item][0]]!r} twice.")
+            scales[scale][places[item][0]] = places[item][1]
+    return scales
+
+
+def _steps(labels: list[Any]) -> Floats:
+    """Return the differences between the levels' scores: their own numbers, or else their positions."""
+    numeric = not any(isinstance(label, str) for label in labels)
+    return np.diff(np.array(labels, float) if numeric else np.arange(len(labels), dtype=float))
