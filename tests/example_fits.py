@@ -13,6 +13,8 @@ import bayesfa as bf
 
 AWKWARD = ["<script>alert(1)</script>", "[/bold] [red]x", r"$\nope{$", "質問", "a\x1b[2Jb", "long_" * 15]
 
+LONG_NAMES = {"F1": r"$\nope{$ Conscientiousness", "F2": "Openness to new experiences", "F3": "total"}
+
 
 class Example(NamedTuple):
     model: Any
@@ -65,11 +67,13 @@ _RECIPES = {
     "joint": lambda: _regression(outcome_variance="sampled", n_components=3),
     "advi": lambda: (bf.FactorAnalysis(3, method="advi"), simulate()),
 }
-KINDS = list(_RECIPES)
+KINDS = [*_RECIPES, "named"]
 
 
 @cache
 def _example(kind):
+    if kind == "named":
+        return _example("dense")._replace(model=_example("dense").model.rename_factors(LONG_NAMES))
     example = Example(*_RECIPES[kind]())
     example.model.set_params(draws=example.model.draws or 100, random_state=0, n_jobs=1)
     with warnings.catch_warnings():

@@ -17,6 +17,7 @@ OF_FACTORS = ["loadings", "path_diagram", "loading_intervals", "variance_explain
 GENERAL = [*OF_FACTORS, "scree", "residual_correlations", "traces"]
 CASES = [
     *((kind, name) for kind in ("dense", "wide", "awkward") for name in GENERAL),
+    *(("named", name) for name in OF_FACTORS),
     ("dense", "n_components"),
     ("sparse", "inclusion_probabilities"),
     ("one", "scores"),
@@ -53,7 +54,9 @@ def test_no_text_overlaps_or_is_cut_off(example, monkeypatch, kind, name):
     FigureCanvasAgg(figure).draw()
     assert len(boxes) > 3
     assert [text for text, box in boxes.items() if figure.bbox.count_contains(box.corners()) < 4] == []
-    assert [(a, b) for a, b in combinations(boxes, 2) if boxes[a].overlaps(boxes[b])] == []
+    # Slanted names are parallel, so only their boxes meet.
+    pairs = [pair for pair in combinations(boxes, 2) if not all(text.get_rotation() % 90 for text in pair)]
+    assert [(a, b) for a, b in pairs if boxes[a].overlaps(boxes[b])] == []
 
 
 def test_the_heat_map_has_the_loadings_grouped_by_factor(example):

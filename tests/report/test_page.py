@@ -207,7 +207,7 @@ def test_in_a_browser_nothing_overlaps_or_spills(page, tmp_path):
         pytest.skip("Chromium is not installed")
     frames = [
         f'<iframe title="{kind}" width="{width}" srcdoc="{html.escape(page(kind))}"></iframe>'
-        for kind in ("dense", "sparse", "ppca", "zero", "wide", "awkward", "regression")
+        for kind in ("dense", "sparse", "ppca", "zero", "wide", "awkward", "regression", "named")
         for width in (1200, 360)
     ]
     (tmp_path / "frames.html").write_text(

@@ -150,3 +150,12 @@ def test_numbers_and_lists_read_well():
         "a", "a and b", "a, b, c and d", "a, b, c and 2 more",
     ]  # fmt: skip
     assert wording.plain("question_number_17", 9) == "quest…_17"
+
+
+def test_long_names_of_factors_leave_room_for_the_variables_and_their_numbers(example):
+    def first_row(model):
+        return next(line.split() for line in str(model.summary()).splitlines() if line.startswith("v2"))
+
+    model = example("dense").model
+    named = model.rename_factors({name: f"Conscientiousness and more {name}" for name in model.loadings_})
+    assert first_row(named) == first_row(model)

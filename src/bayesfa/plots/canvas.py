@@ -22,6 +22,7 @@ DIVERGING, SEQUENTIAL = "RdBu", "Blues"
 
 WIDE, SMALL = 5.5, (4.0, 2.8)  # inches
 FONT = 9
+LETTER = 0.078  # inches, for a letter on the wide side
 MOST_ROWS, MOST_FACTORS = 40, 30
 
 
@@ -65,6 +66,17 @@ def tall(rows: int) -> tuple[float, float]:
 def label(name: object, most: int = 28) -> str:
     """Return a user's name in a form that Matplotlib doesn't read as a formula."""
     return plain(name, most).replace("$", r"\$")
+
+
+def slant_depth(names: Iterable[str], room: float) -> float:
+    """Return the inches that names under an axis need once slanted, or zero if each fits level in its `room`."""
+    width = LETTER * max(len(label(name)) for name in names)
+    return 0.7 * width if width > room else 0.0
+
+
+def slant(ax: Axes) -> None:
+    for text in ax.get_xticklabels():
+        text.set(rotation=50, ha="right", rotation_mode="anchor")
 
 
 def subtitle(ax: Axes, text: str) -> None:

@@ -20,9 +20,9 @@ from bayesfa.workflow.paths import Arrow, Node, Paths, find_paths
 
 _MOST_ITEMS, _MOST_FACTORS, _MOST_MINOR = 60, 12, 15
 _ROW, _BOX, _OVAL, _GAP = 0.28, 0.21, 0.42, 0.14  # heights
-_REACH, _LETTER = 1.9, 0.078  # widths: from a factor to its items, and of a letter
+_REACH = 1.9  # from a factor to its items
 _BOW = 0.44  # twice the distance between neighbouring curves
-_LONGEST = {"item": 22, "factor": 16, "covariate": 16}
+_LONGEST = {"item": 22, "factor": 22, "covariate": 16}
 _NUMBER = np.array([0.34, 0.135])  # the room that a value takes
 
 
@@ -93,7 +93,8 @@ def _width(nodes: Iterable[Node]) -> float:
     """Return room for the longest name. Ideographs are twice as wide as letters, and an oval needs a margin."""
     names = {node: plain(node.name, _LONGEST[node.kind]) for node in nodes}
     return max(
-        _LETTER * sum(1 + (letter >= "\u2e80") for letter in name) + (0.5 if node.kind == "factor" else 0.25)
+        canvas.LETTER * sum(1 + (letter >= "\u2e80") for letter in name)
+        + (0.5 if node.kind == "factor" else 0.25)
         for node, name in names.items()
     )
 

@@ -55,15 +55,19 @@ def variance_explained(model: Any, ci_prob: float = 0.95, ax: Axes | None = None
         return canvas.say_no_factors(ax)
     table = estimates.variance_explained.iloc[estimates.shown_factors[:MOST_FACTORS]]
     places = np.arange(len(table))
-    ax = canvas.axis(ax)
+    step = -(-len(table) // 8)
+    names = table.index[::step]
+    depth = canvas.slant_depth(names, (canvas.SMALL[0] - 1.0) / (len(names) + 1))
+    ax = canvas.axis(ax, (canvas.SMALL[0] + depth / 2, canvas.SMALL[1] + depth))
     ax.bar(places, table["mean"], color=BLUE, width=0.65, alpha=0.75)
     ax.vlines(places, table["lower"], table["upper"], color=INK, lw=1.2)
-    step = -(-len(table) // 8)
-    ax.set_xticks(places[::step], table.index[::step])
+    ax.set_xticks(places[::step], [canvas.label(name) for name in names])
+    if depth:
+        canvas.slant(ax)
     ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(PercentFormatter(1.0, decimals=0 if table["upper"].max() > 0.05 else 1))
     ax.set(ylabel="variance explained", xlim=(-0.8, len(table) - 0.2))
-    total = f"{percent(estimates.variance_explained.loc['total', 'mean'])} in all"
+    total = f"{percent(estimates.variance_explained['mean'].iloc[-1])} in all"
     some = len(table) < len(estimates.factors)
     canvas.subtitle(ax, f"{total}; {len(table)} of {len(estimates.factors)} factors shown" if some else total)
     return ax

@@ -60,11 +60,14 @@ def _matrix(
     narrow = margin + _NUMBERED_CELL * columns > _WIDEST
     if not narrow:
         width = np.clip(width, margin + _NUMBERED_CELL * columns, margin + _ROOMY_CELL * columns)
-    ax = canvas.axis(ax, (_WIDEST if narrow else width, max(height, 2.0)))
+    depth = canvas.slant_depth(estimates.factors[factors], max((width - margin) / columns, _NUMBERED_CELL))
+    ax = canvas.axis(ax, (_WIDEST if narrow else width + depth / 2, max(height, 2.0) + depth))
     canvas.heat_map(ax, shown, names, estimates.factors[factors], (lowest, 1.0), unit)
     if narrow:
         ax.tick_params(axis="x", labelrotation=90, labelsize=FONT - 1 - (len(factors) > 20))
     else:
+        if depth:
+            canvas.slant(ax)
         for row, column in np.argwhere(numbered(shown)):
             value = shown[row, column]
             colour, size = "white" if abs(value) > 0.6 else INK, FONT - 1 - (len(factors) > 5)
@@ -101,7 +104,8 @@ def loading_intervals(
     for edge in edges[1:-1]:
         ax.axhline(edge, color=canvas.GREY, lw=0.6)
     for name, middle in zip(estimates.factors[factors], edges[:-1] + sizes / 2, strict=True):
-        ax.text(1.02, middle, name, transform=ax.get_yaxis_transform(), va="center", size=FONT, weight="bold")
+        text = canvas.label(name, 22)
+        ax.text(1.02, middle, text, transform=ax.get_yaxis_transform(), va="center", size=FONT, weight="bold")
     ax.set_xlabel(f"loading, with {estimates.level} interval")
     all_factors = len(estimates.shown_factors) if factor is None else 1
     canvas.say_part(ax, (len(variables), total, "loadings"), (len(factors), all_factors, "factors"))

@@ -30,7 +30,7 @@ def scores(model: Any, X: Any, factors: Sequence[str | int] | None = None, ax: A
     if len(chosen) == 1:
         ax = canvas.axis(ax)
         ax.hist(values[:, 0], bins=int(np.clip(np.sqrt(len(values)), 5, 40)), color=BLUE, ec="white", lw=0.5)
-        ax.set(xlabel=f"{estimates.factors[chosen[0]]} score", ylabel="rows")
+        ax.set(xlabel=f"{canvas.label(estimates.factors[chosen[0]])} score", ylabel="rows")
     else:
         ax = canvas.axis(ax, (4.4, 4.0))
         _cloud(ax, values, estimates.factors[chosen], BLUE)
@@ -83,7 +83,7 @@ def _cloud(ax: Axes, values: Floats, names: Sequence[str], colour: str) -> None:
     ax.axvline(0, color=GREY, lw=0.5)
     few = len(values) < 500
     ax.plot(*values.T, "o", ms=3.5 if few else 2.5, mew=0, color=colour, alpha=0.6 if few else 0.35)
-    ax.set(xlabel=f"{names[0]} score", ylabel=f"{names[1]} score")
+    ax.set(xlabel=f"{canvas.label(names[0])} score", ylabel=f"{canvas.label(names[1])} score")
 
 
 def _arrows(ax: Axes, tips: Floats, names: Sequence[str], reach: float) -> None:

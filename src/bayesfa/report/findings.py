@@ -33,7 +33,7 @@ def headline(estimates: Estimates) -> str:
         return f"The model was given no factors, so it treats the {variables} as independent."
     if (grouping := estimates.fit.schema.grouping) is not None:
         return f"The model has {counted(count, 'factor')} for the {variables} in each of {len(grouping.labels)} groups."
-    total = estimates.variance_explained.loc["total"]
+    total = estimates.variance_explained.iloc[-1]
     opening = "The data point to" if inferred else "The model was given"
     return (
         f"{opening} {counted(count, 'factor')}, which {'explains' if count == 1 else 'together explain'} "

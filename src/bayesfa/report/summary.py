@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cached_property
 from io import StringIO
+from textwrap import fill
 from typing import Any
 
 import pandas as pd
@@ -17,7 +18,7 @@ from bayesfa.report.grids import Grid
 from bayesfa.report.templating import render
 from bayesfa.workflow.estimates import Estimates
 
-_WIDTH = 80
+_WIDTH, _NAME_WIDTH = 80, 16
 _MATRIX_VARIABLES, _MOST_FACTORS = 60, 20
 _INDEXED_VARIABLES = 150  # fit indices take a power of their number
 _ALL = 10**9
@@ -192,10 +193,26 @@ def as_text(printable: Any) -> str:
 _RULED = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
 
 
+def _folded_header(grid: Grid) -> list[str]:
+    """Break the longest headings, such as factors' names, into lines that leave the cells their room."""
+    needs = [
+        min(max((len(row[position].text) for row in grid.rows), default=1), _NAME_WIDTH)
+        for position in range(len(grid.header))
+    ]
+    room = _WIDTH - len(needs) * (1 + (len(needs) < 8))
+    for most in range(max(map(len, grid.header)), 3, -1):
+        if (
+            sum(max(need, min(len(heading), most)) for need, heading in zip(needs, grid.header, strict=True))
+            <= room
+        ):
+            return [fill(heading, max(need, most)) for need, heading in zip(needs, grid.header, strict=True)]
+    return grid.header
+
+
 def _table(grid: Grid) -> Table:
     """Lay out a grid. Where space is short the names fold, and the numbers stay whole."""
     table = Table(box=_RULED, show_edge=False, pad_edge=False, padding=(0, 0, 0, len(grid.header) < 8))
-    for position, heading in enumerate(grid.header):
+    for position, heading in enumerate(_folded_header(grid)):
         words = position in grid.words
         table.add_column(
             Text(heading), justify="left" if words else "right", no_wrap=not words, overflow="fold"

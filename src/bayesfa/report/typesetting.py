@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from textwrap import wrap
 
 from bayesfa.report.grids import Cell, Grid
 from bayesfa.wording import plain
 
 _PAGE_LINES = 42  # a longer table has to break across pages
-_WRAP_FROM = 32  # characters
+_WRAP_FROM, _HEADING = 32, 12  # characters
 _LATEX = str.maketrans(
     {letter: f"\\{letter}" for letter in "&%$#_{}"}
     # After a row's closing \\, a bracket or a star would be read as part of that command.
@@ -56,6 +57,15 @@ def _latex_lines(grid: Grid, row: list[Cell]) -> list[str]:
     ]
 
 
+def _latex_header(grid: Grid) -> list[str]:
+    """In a wide table, a heading of several words takes several lines."""
+    width = _HEADING if len(grid.header) > 5 else _WRAP_FROM
+    stacks = (
+        r"\\".join(map(_latex, wrap(heading, width, break_long_words=False))) for heading in grid.header
+    )
+    return [rf"\shortstack[r]{{{stack}}}" if r"\\" in stack else stack for stack in stacks]
+
+
 def _latex_columns(grid: Grid) -> str:
     def column(position: int) -> str:
         longest = max((len(_described(row[position])) for row in grid.rows), default=0)
@@ -69,9 +79,9 @@ def _latex_columns(grid: Grid) -> str:
 
 def _latex_table(grid: Grid) -> str:
     body = [line for row in grid.rows for line in _latex_lines(grid, row)]
-    head = [r"\toprule", " & ".join(map(_latex, grid.header)) + r" \\", r"\midrule"]
+    head = [r"\toprule", " & ".join(_latex_header(grid)) + r" \\", r"\midrule"]
     caption, columns = rf"\caption{{{_latex(grid.title)}}}", _latex_columns(grid)
-    size = r"\small" + r"\setlength{\tabcolsep}{4pt}" * (len(grid.header) > 5)
+    size = r"\small" + r"\setlength{\tabcolsep}{3pt}" * (len(grid.header) > 5)
     note = [rf"\par\smallskip\noindent{{\footnotesize\emph{{Note.}} {_latex(grid.note)}\par}}"] * bool(
         grid.note
     )
