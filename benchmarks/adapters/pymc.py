@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from bayesfa.arrays import Floats
+from bayesfa.arrays import Floats, Ints
 from benchmarks.measure import CHAINS, Efficiency, Timing, efficiency, implied_entries, split_run, timed
 
 
@@ -99,3 +99,23 @@ def _nuts(model, draws: int) -> Efficiency:
     return efficiency(
         implied_entries(trace.posterior["loadings"].values, trace.posterior["noise"].values), seconds
     )
+
+
+def sample_confirmatory(data: Floats, factor_of: Ints, draws: int) -> Efficiency:
+    """Each variable on one of some correlated factors, under bayesfa's priors, started at the right signs."""
+    import pymc as pm
+    import pytensor.tensor as pt
+
+    (n_samples, size), n_factors, covariance = data.shape, factor_of.max() + 1, np.cov(data.T)
+    pattern, upper = np.eye(n_factors)[factor_of], np.triu_indices(n_factors, 1)
+    signs = np.sign(covariance[np.arange(size), pattern.argmax(axis=0)[factor_of]])
+    with pm.Model() as model:
+        own = pm.Normal("own", shape=size, initval=0.6 * signs)
+        noise = pm.Exponential("noise", 2.0, shape=size, initval=np.full(size, 0.6))
+        between = pt.zeros((n_factors, n_factors))[upper].set(
+            pm.Uniform("between", -1, 1, shape=len(upper[0]))
+        )
+        root = pt.linalg.cholesky(np.eye(n_factors) + between + between.T)
+        loadings = pm.Deterministic("loadings", (own[:, None] * pattern) @ root)
+        pm.Potential("data", _log_likelihood(loadings, noise, covariance, n_samples - 1, n_factors))
+    return _nuts(model, draws)

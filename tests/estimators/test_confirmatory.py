@@ -202,7 +202,7 @@ def test_the_report_describes_this_model_and_escapes_names(tmp_path):
         ({"model": "f =~ x1 + x2 + x33"}, {}, "Line 1 .* Did you mean 'x3'"),
         ({"model": 3}, {}, "model must be text"),
         ({"model": THREE + "; visual ~~ 1*speed", "std_lv": True}, {}, "no positive definite"),
-        ({"cross_loadings": bf.priors.MGP()}, {}, "cross_loadings must be"),
+        ({"cross_loadings": bf.priors.MGP()}, {}, "cross_loadings` must be"),
         ({"equal": ["loadings"]}, {}, "needs `groups`"),
         ({"covariates": ["x1"]}, {}, "both an item and a covariate"),
         ({}, {"x3": 1.0}, "constant.*'x3'"),

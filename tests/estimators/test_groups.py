@@ -11,8 +11,6 @@ import bayesfa as bf
 SCALAR = {"groups": "school", "equal": ["loadings", "intercepts"]}
 LOADINGS, CORRELATIONS, ONE = simple_structure(1, 6)
 
-pytestmark = pytest.mark.filterwarnings("ignore:Estimated shape parameter")
-
 
 @pytest.fixture(scope="module")
 def schools():
@@ -53,6 +51,7 @@ def test_free_gives_the_partial_model_and_rows_get_their_groups_scores(tmp_path)
         scores.groupby("school").mean(), fit.factor_means_ / unit[scores.columns], atol=0.03
     )
     np.testing.assert_allclose(fit.score_samples(data)[:5], fit.score_samples(data[:5]))
+    assert fit.loo(data).elpd == pytest.approx(fit.score_samples(data).sum() - 50, abs=8)
     assert set(fit.sample(50)["school"]) == {"Grant-White", "Pasteur"}
     assert fit.summary().loadings.index.names == ["group", "variable", "factor"]
     with pytest.raises(ValueError, match=r"'Lincoln'.*a group that the fit never saw"):
@@ -96,6 +95,15 @@ def test_ordinal_items_with_a_level_that_one_group_never_uses():
     assert result.table["holds"].tolist() == [True, True, False, False]
     assert result.table.loc["metric", "RMSEA"] < 0.03 < result.table.loc["scalar", "RMSEA"]
     assert result.factor_means["mean"].item() == pytest.approx(0.42, abs=0.1)
+
+
+def test_a_threshold_beyond_a_groups_answers_converges():
+    data = shifted([0.0, 0.0], rows=150)
+    data.iloc[:, 1:] = np.digitize(data.iloc[:, 1:], [-0.7, 0.2, 1.0])
+    data["x6"] = data["x6"].mask(data["school"] == 0, data["x6"].clip(upper=2))
+    fit = confirm(ONE, groups="school").fit(data)
+    assert fit.diagnostics_.converged
+    assert fit.thresholds_.loc[(0, "x6"), 3] > 2.5 > fit.thresholds_.loc[(1, "x6"), 3]
 
 
 def test_the_reports(schools, tmp_path):

@@ -1,6 +1,6 @@
 """The commands that fit a model: from a file to a folder of results."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,8 @@ from bayesfa.files.spelling import listing
 from bayesfa.files.writing import write_csv
 from bayesfa.model.rotation import OBLIQUE
 
+Chooser = Callable[[Any, dict[str, Any]], tuple[Recipe, dict[str, Any]]]
+
 
 def save_demo_data(out: Path | None, force: bool) -> Path:
     """Save the wine data in the folder for the demo's results."""
@@ -43,8 +45,15 @@ def save_demo_data(out: Path | None, force: bool) -> Path:
 def run_fit(flags: dict[str, Any]) -> None:
     """Run `fit` or `regress`."""
     model = _estimator(flags)
+    written = outputs.result_names("target" in flags, flags["n_samples"] is None)
+    write_results(*fit_file(model, flags, written, choose), flags)
+
+
+def fit_file(
+    model: Any, flags: dict[str, Any], written: list[str], choose: Chooser
+) -> tuple[Applied, DataFile | None]:
+    """Fit the file, once the folder can take these files. It is returned too, unless it is a matrix."""
     is_matrix = flags["n_samples"] is not None
-    written = outputs.result_names("target" in flags, not is_matrix)
     outputs.check_folder(flags["out"], written, flags["force"], flags["data"])
     data = DataFile(flags, flags["missing"])
     matrix = _matrix(data) if is_matrix else None
@@ -75,7 +84,7 @@ def run_fit(flags: dict[str, Any]) -> None:
     empty = record.empty_rows + (0 if is_matrix or data.streamed else data.first.attrs["empty_rows"])
     record = replace(record, labels=labels, origin=asdict(recipe), empty_rows=empty)
     model._adopt(replace(model.fit_, record=record))
-    _write_results(Applied(model, recipe), None if is_matrix else data, flags)
+    return Applied(model, recipe), None if is_matrix else data
 
 
 def _estimator(flags: dict[str, Any]) -> Any:
@@ -173,8 +182,8 @@ def _note_skipped(recipe: Recipe, read: int, kept: int) -> None:
         warn(recipe.notes[-1])
 
 
-def _write_results(applied: Applied, data: DataFile | None, flags: dict[str, Any]) -> None:
-    """Save the fit first, so that a later failure can't lose it."""
+def save_fit(applied: Applied, flags: dict[str, Any]) -> None:
+    """Save the fit, and only then remove the earlier results."""
     model, folder = applied.model, flags["out"]
     written = applied.recipe.written
     # Another run may have finished meanwhile.
@@ -184,7 +193,15 @@ def _write_results(applied: Applied, data: DataFile | None, flags: dict[str, Any
     for path in earlier:
         if path.name != outputs.FIT:
             path.unlink()
+
+
+def write_results(applied: Applied, data: DataFile | None, flags: dict[str, Any]) -> None:
+    """Save the fit first, so that a later failure can't lose it."""
+    model, folder, written = applied.model, flags["out"], applied.recipe.written
+    save_fit(applied, flags)
     summary = model.summary(flags["ci_prob"])
+    if outputs.PARAMETERS in written:
+        write_csv(summary.parameters, folder / outputs.PARAMETERS, index=False)
     write_csv(model.loadings_, folder / outputs.LOADINGS)
     write_csv(summary.loadings, folder / outputs.INTERVALS)
     if applied.recipe.target:
@@ -194,11 +211,16 @@ def _write_results(applied: Applied, data: DataFile | None, flags: dict[str, Any
     try:
         report(applied, data, folder / outputs.REPORT)
     finally:
-        _show(summary)
-    say(f"\nWrote {', '.join(written)} to {folder}. Open {folder / outputs.REPORT} in a browser.")
+        show(summary)
+    say_written(written, folder)
 
 
-def _show(summary: Any) -> None:
+def say_written(names: list[str], folder: Path) -> None:
+    say(f"\nWrote {', '.join(names)} to {folder}. Open {folder / outputs.REPORT} in a browser.")
+
+
+def show(summary: Any) -> None:
+    """Print results to standard output."""
     from rich.console import Console
 
     console = Console()

@@ -41,6 +41,7 @@ def main() -> None:
     Examples:
       bayesfa demo
       bayesfa fit survey.sav --columns 'A*,C1:C5'
+      bayesfa confirm survey.sav --model 'agreeable =~ A1 + A2 + A3 + A4'
       bayesfa regress exposures.csv --target BMI --covariates age,sex
       bayesfa fit --help
     """
@@ -64,6 +65,7 @@ def demo(out: Path | None, force: bool) -> None:
 @options.roles
 @options.kinds
 @options.model
+@options.methods
 @options.sampling
 @options.reading
 @options.matrix
@@ -88,9 +90,60 @@ def fit(**flags: Any) -> None:
 
 @main.command()
 @click.argument("data", type=options.FILE)
+@options.structure
+@options.groups(required=False)
+@options.equalities
+@options.roles
+@options.sampling
+@options.reading
+@options.matrix
+@options.output("DIR", _FOLDER, "bayesfa-results")
+@options.interval
+def confirm(**flags: Any) -> None:
+    """Test a stated factor structure, in one group or several.
+
+    It prints a summary, and writes what `fit` writes and parameters.csv.
+
+    \b
+    Examples:
+      bayesfa confirm tests.csv --model 'visual =~ x1 + x2 + x3; verbal =~ x4 + x5 + x6'
+      bayesfa confirm survey.sav --model scale.txt --cross-loadings 0.1
+      bayesfa confirm tests.csv --model scale.txt --groups school --equal loadings,intercepts
+    """
+    from bayesfa.cli.confirming import run_confirm
+
+    run_confirm(flags)
+
+
+@main.command()
+@click.argument("data", type=options.FILE)
+@options.structure
+@options.groups(required=True)
+@options.roles
+@options.sampling
+@options.reading
+@options.output("DIR", _FOLDER, "bayesfa-results")
+def invariance(**flags: Any) -> None:
+    """Test whether a scale measures the same in all groups.
+
+    It says which comparisons the data permit, and writes report.html, levels.csv, differences.csv,
+    factor-means.csv, and the partial model as fit.nc.
+
+    \b
+    Example:
+      bayesfa invariance tests.csv --model scale.txt --groups school
+    """
+    from bayesfa.cli.confirming import run_invariance
+
+    run_invariance(flags)
+
+
+@main.command()
+@click.argument("data", type=options.FILE)
 @options.outcome
 @options.roles
 @options.model
+@options.methods
 @options.sampling
 @options.reading
 @options.matrix

@@ -18,6 +18,8 @@ _INTERRUPTED = 130
 FLAGS = {
     "n_components": "--factors",
     "max_components": "--max-factors",
+    "cross_loadings": "--cross-loadings",
+    "std_lv": "--std-lv",
     "random_state": "--seed",
     "n_samples": "--n-samples",
     "keep_codes": "--keep-codes",
@@ -33,6 +35,9 @@ FLAGS = {
             "decimal",
             "draws",
             "encoding",
+            "equal",
+            "free",
+            "groups",
             "identification",
             "levels",
             "method",
@@ -43,6 +48,7 @@ FLAGS = {
             "sheet",
             "solution",
             "thin",
+            "tolerance",
         )
     },
 }

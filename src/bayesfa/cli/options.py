@@ -90,6 +90,13 @@ def _outcome_variance(text: str) -> str | float:
         raise ValueError(f"{text!r} is not average, cv, sampled or a number.") from None
 
 
+def _number_or_word(text: str) -> str | float:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
 def _jobs(text: str) -> int | str:
     return -1 if text == "-1" else _whole_number(1)(text)
 
@@ -167,14 +174,43 @@ model = section(
         default=None,
     ),
 )
-sampling = section(
+structure = section(
+    "Model",
+    flag(
+        "--model",
+        "Text in lavaan's syntax, or a file that holds it. Default: one factor on the chosen columns.",
+        metavar="FILE_OR_TEXT",
+    ),
+    flag(
+        "--cross-loadings",
+        "A prior for the loadings that the model leaves out: a standard deviation such as 0.1, learned, or sparse.",
+        type=_number_or_word,
+        metavar="PRIOR",
+    ),
+    flag("--orthogonal", "Keep the factors uncorrelated, as in a bifactor model.", is_flag=True),
+    flag("--std-lv", "Fix each factor's variance at one, in place of its first loading.", is_flag=True),
+)
+equalities = section(
+    "Groups",
+    flag("--equal", "What the groups share: loadings,intercepts,residuals or some of them.", metavar="KINDS"),
+    flag(
+        "--tolerance",
+        "Make that approximate: the standard deviation of a standardized difference, or sparse.",
+        type=_number_or_word,
+        metavar="PRIOR",
+    ),
+)
+methods = section(
     "Sampling",
     _choice("--method", ("gibbs", "nuts", "advi"), "Default: gibbs."),
+    _count("--solution", 1, "2 gives the rival solution, where a fit with the same seed reported one."),
+)
+sampling = section(
+    "Sampling",
     _count("--chains", 1, "Default: 4."),
     _count("--draws", 1, "Draws to keep from each chain. Default: run until converged."),
     _count("--warmup", 0, "Steps to discard at the start."),
     _count("--thin", 1, "Steps for each draw that is kept."),
-    _count("--solution", 1, "2 gives the rival solution, where a fit with the same seed reported one."),
     _count("--seed random_state", 0, "The same seed gives the same results. Default: 0.", default=0),
     flag("--jobs n_jobs", "Threads. Default: every core.", type=_jobs, metavar="N"),
 )
@@ -222,6 +258,22 @@ interval = section(
         metavar="P",
     ),
 )
+
+
+def groups(required: bool) -> Decorator:
+    """Return --groups and --free."""
+    return section(
+        "Groups",
+        flag(
+            "--groups", "The column that divides the rows into groups.", required=required, metavar="COLUMN"
+        ),
+        flag(
+            "--free",
+            "What may differ in any case: 'x3~1' or 'visual=~x2'. Repeatable.",
+            multiple=True,
+            metavar="PARAMETER",
+        ),
+    )
 
 
 def output(kind: str, help: str, default: str | None = None) -> Decorator:

@@ -19,6 +19,7 @@ from bayesfa.files.writing import write_csv
 FIT, REPORT = "fit.nc", "report.html"
 LOADINGS, INTERVALS = "loadings.csv", "loadings-intervals.csv"
 SCORES, COEFFICIENTS = "scores.csv", "coefficients.csv"
+PARAMETERS = "parameters.csv"
 
 
 def free_name(path: Path) -> Path:

@@ -22,7 +22,10 @@ def recipe_of(model: Any) -> Recipe:
     coded = [coding.name for coding in schema.covariate_codings if coding.categories is not None]
     labelled = [schema.columns[coding.position] for coding in schema.ordinal_codings if coding.scale]
     limits = schema.lower_limits, schema.upper_limits
-    return Recipe(schema.variables, schema.covariates, coded + labelled, *limits, schema.outcome)
+    groups = [] if schema.grouping is None else [schema.grouping.name]
+    return Recipe(
+        schema.variables, schema.covariates + groups, coded + labelled + groups, *limits, schema.outcome
+    )
 
 
 class Applied:

@@ -12,6 +12,7 @@ from bayesfa.data.roles import Column, Columns, Missing, Roles
 from bayesfa.data.schema import learn_schema
 from bayesfa.data.source import as_source
 from bayesfa.data.streaming import peek_chunks, reduce_chunks
+from bayesfa.dialect import setting
 from bayesfa.estimators.grouped import GroupedMethods
 from bayesfa.estimators.settings import Limits, check_choice, resolve_run
 from bayesfa.model.confirmatory.builder import SHAREABLE, Conventions
@@ -165,17 +166,19 @@ class ConfirmatoryFactorAnalysis(GroupedMethods):
         equal = tuple(check_choice("equal", word, SHAREABLE) for word in _words("equal", given["equal"]))
         free, tolerance = _words("free", given["free"]), given["tolerance"]
         if given["groups"] is None and equal:
-            raise ValueError("equal says what groups share, so it needs `groups`.")
+            raise ValueError(f"{setting('equal')} says what groups share, so it needs {setting('groups')}.")
         if not equal and (free or tolerance is not None):
             raise ValueError(
-                f"{'free' if free else 'tolerance'} loosens what `equal` says, which is nothing."
+                f"{setting('free' if free else 'tolerance')} loosens what {setting('equal')} says, which is nothing."
             )
         orthogonal, std_lv = (
             check_choice(name, given[name], (True, False)) for name in ("orthogonal", "std_lv")
         )
         request = ConfirmatoryRequest(
             None if given["model"] is None else model_text(given["model"]),
-            Conventions(orthogonal, std_lv, given["cross_loadings"] is not None, equal, free),
+            Conventions(
+                orthogonal, std_lv, given["cross_loadings"] is not None, equal, free, tolerance is not None
+            ),
             cross_loading_prior(given["cross_loadings"]),
             difference_prior(tolerance),
             *resolve_run(given),

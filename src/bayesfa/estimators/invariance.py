@@ -15,6 +15,8 @@ from bayesfa.model.confirmatory.tokens import ModelError
 from bayesfa.workflow.confirmatory import invariance as levels
 from bayesfa.workflow.confirmatory.results import describe_factor_means
 
+_LOO_DRAWS = 500
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Invariance:
@@ -98,7 +100,10 @@ def invariance(
         )
     except ModelError:  # too few items are left to identify it, or the text constrains one of the violations
         fits["partial"] = sparse
-    pointwise = {level: fits[level].loo(X).elpd_i.to_numpy() for level in levels.LEVELS}
+    pointwise = {
+        level: levels.leave_out(fits[level]._training_likelihood(X, None, _LOO_DRAWS), level)
+        for level in levels.LEVELS
+    }
     indices = {level: fits[level].fit_indices()["estimate"] for level in levels.LEVELS}
     table = levels.compare_levels(pointwise, indices, violations)
     return Invariance(table, fits, differences, violations, describe_factor_means(fits["partial"].fit_, 0.95))

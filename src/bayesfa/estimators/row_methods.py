@@ -168,6 +168,19 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
         import arviz_stats
         import xarray as xr
 
+        logs, axes = self._training_likelihood(X, y, 2000), ("chain", "draw", "row")
+        efficiency = float(np.fmin(self.fit_.diagnostics.min_ess / len(logs), 1.0))
+        weights, shapes = leave_one_out_weights(np.ascontiguousarray(logs.T), efficiency, self._threads)
+        return arviz_stats.loo(
+            xr.DataTree.from_dict({"log_likelihood": xr.Dataset({"rows": (axes, logs[None])})}),
+            pointwise=True,
+            reff=efficiency,
+            log_weights=xr.DataArray(weights[:, None], dims=("row", "chain", "draw")),
+            pareto_k=xr.DataArray(shapes, dims="row"),
+        )
+
+    def _training_likelihood(self, X: Any, y: Any, most_draws: int) -> Floats:
+        """Return the log likelihoods (draw, row) that leave-one-out starts from."""
         fit, table = self.fit_, self._encode(X, y)
         own = np.array(signature(reduce_table(table)))
         if fit.record.source == "covariance" or not np.allclose(
@@ -183,17 +196,8 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
             )
         # The more rows there are, the less any one of them moves the posterior, and the fewer draws it needs.
         budget = 0.25 * _LOO_VALUES / (20 if table.levels.any() or table.side is not None else 1)
-        draws = fit.posterior.spaced(int(np.clip(budget / len(table), _LOO_DRAWS, 2000)))
-        logs, axes = self._log_likelihood(draws, table), ("chain", "draw", "row")
-        efficiency = float(np.fmin(fit.diagnostics.min_ess / len(logs), 1.0))
-        weights, shapes = leave_one_out_weights(np.ascontiguousarray(logs.T), efficiency, self._threads)
-        return arviz_stats.loo(
-            xr.DataTree.from_dict({"log_likelihood": xr.Dataset({"rows": (axes, logs[None])})}),
-            pointwise=True,
-            reff=efficiency,
-            log_weights=xr.DataArray(weights[:, None], dims=("row", "chain", "draw")),
-            pareto_k=xr.DataArray(shapes, dims="row"),
-        )
+        draws = fit.posterior.spaced(int(np.clip(budget / len(table), _LOO_DRAWS, most_draws)))
+        return self._log_likelihood(draws, table)
 
     def to_arviz(self, X: Any, y: Any = None, random_state: Any = None) -> Any:
         """Return `idata_` with these rows' `log_likelihood`, `posterior_predictive` and `observed_data`.

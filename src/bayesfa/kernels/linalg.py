@@ -26,7 +26,7 @@ def _put(out: Floats, a: int, j: int, keep: float, scale: float, sums: Any, more
 @kernel
 def multiply(left: Floats, right: Floats, out: Floats, scale: float, keep: float) -> None:
     """out = keep * out + scale * left @ right. `right` may be narrower than `out`: it is padded with zeros."""
-    rows, depth = left.shape
+    rows, depth = left.shape[0], min(left.shape[1], right.shape[0])
     last = rows - 1
     for first in range(0, max(depth, 1), _PANEL):
         kept = keep if first == 0 else 1.0

@@ -85,7 +85,7 @@ def other_findings(estimates: Estimates) -> list[str]:
     found, fitted = [], estimates.fit.features.fitted
     if len(estimates.factors) > _MOST_FACTORS:
         found.append(f"These are the first {_MOST_FACTORS} factors of {len(estimates.factors)}.")
-    if (pairs := estimates.factor_correlations) is not None:
+    if (pairs := estimates.shown_correlations) is not None:
         pair = next(pairs.iloc[largest(pairs["mean"], 1)].itertuples())
         found.append(
             f"The {'strongest ' * (len(pairs) > 1)}correlation between factors is {fixed(pair.mean)} "

@@ -163,11 +163,9 @@ def variance(estimates: Estimates, most: int) -> Grid | None:
 
 
 def correlations(estimates: Estimates, most: int) -> Grid | None:
-    table = estimates.factor_correlations
-    if table is None or len(estimates.shown_factors) < 2:
+    table = estimates.shown_correlations
+    if table is None:
         return None
-    shown = set(estimates.factors[estimates.shown_factors])
-    table = table[[set(pair) <= shown for pair in table.index]]
     chosen = table.iloc[largest(table["mean"], most)]
     rows = [[Cell(" with ".join(row.Index)), *_estimate(row)] for row in chosen.itertuples()]
     note = _part(len(rows), len(table), "largest correlations").strip()

@@ -185,6 +185,14 @@ class Estimates:
         return busy_factors(self.fit.posterior) if self.is_regression else np.arange(len(self.factors))
 
     @cached_property
+    def shown_correlations(self) -> pd.DataFrame | None:
+        """The correlations among the shown factors, if there are any."""
+        table, shown = self.factor_correlations, set(self.factors[self.shown_factors])
+        return (
+            None if table is None or len(shown) < 2 else table[[set(pair) <= shown for pair in table.index]]
+        )
+
+    @cached_property
     def sizes(self) -> Floats:
         """The absolute standardized loadings of the variables on the shown factors."""
         return np.abs(self.standardized[: len(self.variables), self.shown_factors])

@@ -59,7 +59,7 @@ def test_a_model_that_is_not_identified_is_told_where(text, options, named, spar
 
 
 def test_free_must_name_a_parameter():
-    with pytest.raises(ModelError, match=r"free has 'visual=~x5'.*Did you mean"):
+    with pytest.raises(ModelError, match=r"`free` has 'visual=~x5'.*Did you mean"):
         table_of(THREE, 2, equal=SCALAR, free=("visual=~x5",))
 
 

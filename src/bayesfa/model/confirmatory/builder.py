@@ -10,6 +10,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from bayesfa.arrays import Floats, Ints
+from bayesfa.dialect import setting
 from bayesfa.model.confirmatory.syntax import Formulas, Statement, parse_model
 from bayesfa.model.confirmatory.table import COVARIANCE, FIXED, MEAN, PATH, ParameterTable
 from bayesfa.model.confirmatory.tokens import ModelError, nearest, shown
@@ -28,6 +29,7 @@ class Conventions:
     cross_loadings: bool = False
     equal: tuple[str, ...] = ()
     free: tuple[str, ...] = ()
+    approximate: bool = False  # whether there is a tolerance
 
 
 @dataclass(frozen=True)
@@ -192,19 +194,21 @@ def _scale_ordinals(
     """Give each ordinal variable a unit, after Wu and Estabrook (2016).
 
     Its whole variance is one. Groups that share anything share the thresholds, which then set the later groups'
-    units, if there are two of them or the intercept is shared too. Equal residual variances are all one.
+    units, if there are two of them or the intercept is exactly shared too. Otherwise the residual variance is one
+    in every group, as it is if the groups share it.
     """
     located = {
         line.statement.lhs
         for line, own in zip(lines, invariant, strict=True)
-        if own and line.statement.op == "~1"
+        if own and line.statement.op == "~1" and not conventions.approximate
     }
     for line, shared in zip(lines, invariant, strict=True):
         name = line.statement.lhs
         if line.family == "residuals" and name in layout.levels and not shared:
-            line.total = True
-            if conventions.equal and (layout.levels[name] > 2 or name in located):
-                line.later = _FREE
+            if not conventions.equal:
+                line.total = True
+            elif layout.levels[name] > 2 or name in located:
+                line.total, line.later = True, _FREE
 
 
 def _only_ties(statement: Statement, layout: Layout, conventions: Conventions) -> bool:
@@ -234,7 +238,7 @@ def _exemptions(free: Sequence[str], lines: list[_Line]) -> set[tuple[str, ...]]
             statements = ()
         if not statements or any(statement.key not in known for statement in statements):
             raise ModelError(
-                f"free has {shown(text)}, which is not a loading, intercept or residual variance of the model."
+                f"{setting('free')} has {shown(text)}, which is not a loading, intercept or residual variance here."
                 + nearest(text, (name.replace(" ", "") for name in known.values()))
             )
         keys |= {statement.key for statement in statements}

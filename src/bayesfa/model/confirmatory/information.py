@@ -135,8 +135,9 @@ def _inverse_root(matrix: Floats) -> Floats:
 def total_slopes(implied: Implied, coordinates: Coordinates, total: Bools) -> Floats:
     """Return the rows for the `total` variances of J - I, where J is the elements' Jacobian in the entries."""
     which = elements(coordinates.table)
-    change = implied.residual_slopes(which, which.row[total])
-    change[:, total] += implied.variance_slopes(which.row[total])
+    inverse = implied.variance_slopes(which.row[total])
+    change = -inverse @ implied.whole_slopes(which, which.row[total])
+    change[:, total] += inverse
     return change
 
 
@@ -159,6 +160,6 @@ def fisher_scoring(
                 break
         else:
             break
-        if share * promise < tolerance:
+        if promise < tolerance or share * promise < 0.01 * tolerance:
             break
     return position

@@ -119,15 +119,15 @@ class Implied:
         excess = weighted.T @ scatter @ weighted - products[0, 0] * self._gram
         return np.asarray(half * excess[u, v] + np.sum((weighted.T @ with_design)[u] * m, axis=1))
 
-    def residual_slopes(self, which: Elements, nodes: Ints) -> Floats:
-        """Return how the residual variances of some nodes change with each element, if their whole ones stay."""
+    def whole_slopes(self, which: Elements, nodes: Ints) -> Floats:
+        """Return how the whole variances of some nodes change with each element."""
         u, v, half, _ = self._tangents(which)
         vectors = self._vectors[nodes]
-        return np.asarray(-self.variance_slopes(nodes) @ (2.0 * half * vectors[:, u] * vectors[:, v]))
+        return np.asarray(2.0 * half * vectors[:, u] * vectors[:, v])
 
     def variance_slopes(self, nodes: Ints) -> Floats:
         """Return how the residual variances of some nodes change with their whole variances."""
-        return np.asarray(np.linalg.inv(self.reach[np.ix_(nodes, nodes)] ** 2), float)
+        return np.asarray(np.linalg.inv(self.reach[nodes[:, None], nodes] ** 2), float)
 
 
 def regression(products: Floats, terms: int) -> tuple[Floats, Floats]:
@@ -152,6 +152,6 @@ def imply(table: ParameterTable, values: Floats, total: Bools) -> Implied:
     if total.any():
         nodes = row[total]
         explained = np.sum(reach[nodes] @ residual * reach[nodes], axis=1)
-        residual[nodes, nodes] = np.linalg.solve(reach[np.ix_(nodes, nodes)] ** 2, values[total] - explained)
+        residual[nodes, nodes] = np.linalg.solve(reach[nodes[:, None], nodes] ** 2, values[total] - explained)
     coefficients = reach @ matrices[MEAN, :, : len(table.terms)]
     return Implied(p, reach, residual, reach @ residual @ reach.T, coefficients)

@@ -4,13 +4,14 @@ import math
 from numbers import Real
 from typing import Any
 
+from bayesfa.dialect import setting
 from bayesfa.model.confirmatory.priors import Shrinkage
 from bayesfa.model.priors import NMIG, SSVS
 from bayesfa.model.priors.normal import LEARNED_RATE
 
 LEARNED_CROSS_LOADINGS = Shrinkage(0.05, learns_scale=True)
 SPARSE_CROSS_LOADINGS = Shrinkage(0.3, spike=0.1, learns_inclusion=True)
-SPARSE_DIFFERENCES = Shrinkage(0.5, spike=0.06, learns_inclusion=True)
+SPARSE_DIFFERENCES = Shrinkage(0.5, spike=0.1, learns_inclusion=True)
 
 _SMALLEST, _LARGEST = 1e-4, 10.0
 
@@ -42,6 +43,7 @@ def _named_or_normal(name: str, given: Any, named: dict[str, Shrinkage], others:
         return named[given]
     if isinstance(given, bool) or not isinstance(given, Real) or not _SMALLEST <= float(given) <= _LARGEST:
         raise ValueError(
-            f"{name} must be None, a standard deviation from {_SMALLEST:g} to {_LARGEST:g}, or {others}; not {given!r}."
+            f"{setting(name)} must be a standard deviation from {_SMALLEST:g} to {_LARGEST:g}, "
+            f"or {others}; not {given!r}."
         )
     return Shrinkage(float(given))

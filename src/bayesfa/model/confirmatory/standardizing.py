@@ -42,15 +42,16 @@ class GroupDraws:
 
     @cached_property
     def reach(self) -> Floats:
-        """The total effects of the factors' residuals on the factors."""
+        """The total effects of the factors' residuals on the factors; one identity if there are no paths."""
         paths = self._matrix(PATH, self._factors, self._factors)
         identity = np.eye(len(self._factors))
-        return np.asarray(np.linalg.inv(identity - paths), float) if paths.any() else identity + paths
+        return np.asarray(np.linalg.inv(identity - paths), float) if paths.any() else identity
 
     @cached_property
     def factor_covariance(self) -> Floats:
         """It is given the covariates."""
-        return self.reach @ self._matrix(COVARIANCE, self._factors, self._factors) @ self.reach.mT
+        residual = self._matrix(COVARIANCE, self._factors, self._factors)
+        return residual if self.reach.ndim == 2 else self.reach @ residual @ self.reach.mT
 
     @cached_property
     def factor_coefficients(self) -> Floats:
@@ -78,6 +79,8 @@ class GroupDraws:
 
     def deviations(self, design_covariance: Floats) -> Floats:
         """Return the nodes' standard deviations over rows whose design has this covariance."""
+        if not design_covariance.any():
+            return np.sqrt(self.variances)
         slopes = np.concatenate([self.coefficients, self.factor_coefficients], axis=1)
         return np.asarray(np.sqrt(self.variances + np.sum(slopes @ design_covariance * slopes, axis=2)))
 

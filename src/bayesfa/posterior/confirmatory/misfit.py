@@ -13,7 +13,7 @@ from bayesfa.posterior.confirmatory.optimum import Optimum
 from bayesfa.posterior.fit_indices import Chance, predictive_p, sum_of_squares
 from bayesfa.posterior.structure import Structure
 
-_REPLICATE_VALUES, _MOST_REPLICATES = 2e6, 400
+_REPLICATE_VALUES, _MOST_REPLICATES = 4e4, 200
 
 
 def covariance_structure(optimum: Optimum) -> Structure:
@@ -147,7 +147,7 @@ class Misfit:
 
     def _normal_errors(self) -> Floats:
         (groups, p, q), roots = self._saturated[0].shape, np.linalg.cholesky(self._saturated[1])
-        count = int(np.clip(_REPLICATE_VALUES / (groups * p * p), 16, _MOST_REPLICATES))
+        count = int(np.clip(_REPLICATE_VALUES / (groups * p * p), 24, _MOST_REPLICATES))
         shocks = np.random.default_rng(0).standard_normal((count, groups, p, q + p))
         means = shocks[..., :q] @ np.linalg.pinv(self._design_roots, 1e-5)
         covariances = (

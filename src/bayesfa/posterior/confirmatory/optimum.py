@@ -33,12 +33,16 @@ class Optimum:
         self.precisions = _precisions(solution, len(families[0].members), len(self.members))
         start = self.coordinates.nearest(posterior_mean(solution.working))
         start[self.centres[self.centres != FIXED]] = start[self.members[self.centres != FIXED]]
-        self.position = fisher_scoring(self._objective, self._information, start, 1e-4)
+        self.position = fisher_scoring(self._objective, self._information, start, 3e-4)
         self.models = self._imply(self.position)
 
     @cached_property
     def root(self) -> InverseRoot:
         return self._information(self.position).inverse_root()
+
+    @cached_property
+    def gradient(self) -> Floats:
+        return self._objective(self.position)[1]
 
     def jacobian(self, group: int) -> tuple[Ints, Floats]:
         """Return the coordinates that a group's elements depend on, and their slopes (element, coordinate)."""
@@ -63,7 +67,11 @@ class Optimum:
             if height == -np.inf:
                 return height, position
             score, total = implied.score(which, products), self.table.total[self.table.entries(group)]
-            scores.append(score + score[total] @ total_slopes(implied, self.coordinates, total))
+            scores.append(
+                score + score[total] @ total_slopes(implied, self.coordinates, total)
+                if total.any()
+                else score
+            )
         gradient, padded = (
             np.append(self.coordinates.gather(np.concatenate(scores)), 0.0),
             np.append(position, 0.0),

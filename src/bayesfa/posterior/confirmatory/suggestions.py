@@ -20,10 +20,10 @@ def suggest(optimum: Optimum) -> pd.DataFrame:
     for group, implied in enumerate(optimum.models):
         which, design = _omitted(table, group, implied.reach), optimum.designs[group]
         own = implied.own_information(which, design)
-        left = own - _explained(optimum, group, which)
-        usable = left > _REDUNDANT * own
-        which, left = which.take(usable), left[usable]
-        score = implied.score(which, optimum.products[group])
+        explained, pull = _explained(optimum, group, which)
+        usable = own - explained > _REDUNDANT * own
+        score = (implied.score(which, optimum.products[group]) - pull)[usable]
+        which, left = which.take(usable), (own - explained)[usable]
         frame = pd.DataFrame(map(table.spell_element, *which), columns=["lhs", "op", "rhs"])
         standardized = score / left * _standardizers(optimum, group, which)
         frames.append(frame.assign(group=group, standardized=standardized, mi=score**2 / left))
@@ -49,15 +49,21 @@ def _omitted(table: ParameterTable, group: int, reach: Floats) -> Elements:
     return Elements(*np.array([own for own in candidates if own not in taken], np.intp).reshape(-1, 3).T)
 
 
-def _explained(optimum: Optimum, group: int, which: Elements) -> Floats:
-    """Return the part of each element's information that the free parameters share."""
+def _explained(optimum: Optimum, group: int, which: Elements) -> tuple[Floats, Floats]:
+    """Return the parts of each element's information and score that belong to the free parameters.
+
+    The latter is zero at a maximum, which an improper solution may never reach.
+    """
     implied, stated, (used, slopes) = optimum.models[group], elements(optimum.table), optimum.jacobian(group)
-    whitened = slopes @ optimum.root.block(group, used)
-    step, result = max(_BLOCK_VALUES // len(slopes), 1), np.empty(len(which.kind))
-    for block in (slice(first, first + step) for first in range(0, len(result), step)):
+    whitened, bounds = slopes @ optimum.root.block(group, used), optimum.coordinates.bounds
+    gradient = optimum.root.whiten(optimum.gradient)[
+        np.r_[bounds[group] : bounds[group + 1], bounds[-2] : bounds[-1]]
+    ]
+    step, result = max(_BLOCK_VALUES // len(slopes), 1), np.empty((2, len(which.kind)))
+    for block in (slice(first, first + step) for first in range(0, len(which.kind), step)):
         shared = implied.information(which.take(block), stated, optimum.designs[group]) @ whitened
-        result[block] = np.square(shared).sum(axis=1)
-    return result
+        result[:, block] = np.square(shared).sum(axis=1), shared @ gradient
+    return result[0], result[1]
 
 
 def _standardizers(optimum: Optimum, group: int, which: Elements) -> Floats:

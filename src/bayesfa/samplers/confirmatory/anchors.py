@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesfa.arrays import Floats, Ints
-from bayesfa.kernels.jit import kernel
+from bayesfa.kernels.jit import inlined, kernel
 from bayesfa.kernels.variates import normal
 from bayesfa.model.confirmatory.coordinates import Coordinates
 from bayesfa.model.confirmatory.priors import Priors
@@ -76,7 +76,7 @@ def find_ridges(coordinates: Coordinates, priors: Priors) -> Ridges:
     )
 
 
-@kernel
+@inlined
 def _slide(density: Density, ridges: Ridges, ridge: int, point: Floats, distance: float) -> float:
     """Move along a ridge, and return the part of the log prior that changes along it."""
     height, prior = 0.0, density.shrinkages[DIFFERENCES]

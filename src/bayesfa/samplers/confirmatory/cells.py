@@ -4,10 +4,14 @@ An ordinal variable's intercept is free here, although only its distance from th
 lets one Hamiltonian step move all the variables' locations together (parameter expansion; Liu and Wu 1999).
 """
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.random import Generator
+from scipy.special import ndtr, ndtri
 
-from bayesfa.arrays import Floats
+from bayesfa.arrays import Bools, Floats
 from bayesfa.kernels.jit import entry
 from bayesfa.kernels.lanes import aligned_zeros
 from bayesfa.kernels.linalg import fill, row_dot
@@ -15,7 +19,7 @@ from bayesfa.samplers.confirmatory.density import Density, write_row_model
 from bayesfa.samplers.confirmatory.working import WorkingData
 from bayesfa.samplers.latent.cells import draw_cells
 from bayesfa.samplers.latent.thresholds import draw_shared_thresholds, draw_thresholds
-from bayesfa.samplers.latent.tiles import Latent, Tiles, start_latent
+from bayesfa.samplers.latent.tiles import THRESHOLD_VARIANCE, Latent, Tiles, start_latent
 
 
 class Completer:
@@ -35,6 +39,11 @@ class Completer:
         self._designs = (data.rough - data.complete)[:, :terms, :terms].copy()
         self._cross, self._scatter = np.zeros((variables, terms)), aligned_zeros(variables, variables)
         self._shares_thresholds = shares_thresholds
+        self._unused = (
+            []
+            if shares_thresholds
+            else [own for latent in self.latents.values() for own in _unused_ends(latent)]
+        )
         self._has_levels = any(rest.rest.levels.max() > 2 for rest in data.rests.values())
 
     @property
@@ -57,6 +66,30 @@ class Completer:
             own, products = not self._shares_thresholds, self.products[group]
             _complete(rng, latent, own, relax, self._designs[group], self._cross, self._scatter, products)
             products += self.complete[group]
+        for latent, j, side, cells in self._unused:
+            _draw_outer_cuts(rng, latent, j, side, cells)
+
+
+def _unused_ends(latent: Latent) -> Iterator[tuple[Latent, int, float, Bools]]:
+    """Yield each variable and side (1 for the top) whose last level is empty, with its outermost cells."""
+    tiles = latent.tiles
+    for j in np.flatnonzero(tiles.counts.any(axis=1)).tolist():
+        used, top = np.flatnonzero(tiles.counts[j]), tiles.first_cut[j + 1] - tiles.first_cut[j]
+        for side, level, end in ((-1.0, used[0], 0), (1.0, used[-1], top)):
+            if level != end:
+                yield latent, j, side, tiles.codes[:, j] == level
+
+
+def _draw_outer_cuts(rng: Generator, latent: Latent, j: int, side: float, cells: Bools) -> None:
+    """Thresholds beyond all the values are a sorted sample from their prior, truncated there.
+
+    Moves that carry the values along would take them through that wide range only slowly.
+    """
+    level, first, last = int(latent.tiles.codes[:, j][cells][0]), *latent.tiles.first_cut[j : j + 2]
+    cuts = latent.thresholds[first + level : last] if side > 0 else latent.thresholds[first : first + level]
+    sd = math.sqrt(THRESHOLD_VARIANCE)
+    beyond = ndtr(-float(np.max(side * latent.values[:, j][cells])) / sd)
+    cuts[:] = np.sort(-side * sd * ndtri(beyond * (1.0 - rng.random(len(cuts)))))
 
 
 @entry

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesfa.arrays import Bools, Floats, Ints
-from bayesfa.kernels.jit import entry, kernel
+from bayesfa.kernels.jit import entry, inlined, kernel
 from bayesfa.model.confirmatory.coordinates import Coordinates
 from bayesfa.model.confirmatory.priors import Priors, Shrinkage
 from bayesfa.model.confirmatory.table import COVARIANCE, PATH, ParameterTable
@@ -19,6 +19,7 @@ from bayesfa.samplers.confirmatory.likelihood import (
     log_likelihood,
     new_matrices,
     new_scratch,
+    padded,
     wall_slopes,
     write_precision,
 )
@@ -80,6 +81,24 @@ def new_density(coordinates: Coordinates, priors: Priors, total: Bools, products
     return density
 
 
+def copy_density(density: Density) -> Density:
+    """Return the same density, with work space and data of its own."""
+    p, k, q, linked = (
+        density.matrices.n_variables,
+        len(density.order),
+        density.design_roots.shape[1],
+        len(density.linked),
+    )
+    return density._replace(
+        shrunk_state=density.shrunk_state.copy(),
+        design_roots=density.design_roots.copy(),
+        variable_roots=density.variable_roots.copy(),
+        matrices=new_matrices(p, k, q, linked),
+        slopes=new_matrices(p, k, q, linked),
+        scratch=new_scratch(p, k, q, linked),
+    )
+
+
 def set_products(density: Density, products: Floats) -> None:
     """Replace the groups' cross-products of [design, variables]."""
     q = density.design_roots.shape[1]
@@ -91,7 +110,7 @@ def set_products(density: Density, products: Floats) -> None:
 
 def new_point(density: Density) -> Floats:
     """Return room for a position, the gradient and the entries' working values there, and a trajectory's state."""
-    return np.zeros((5, max(len(density.coordinate), len(density.precision))))
+    return np.zeros(padded((5, max(len(density.coordinate), len(density.precision)))))
 
 
 def _places(table: ParameterTable, linked: Ints) -> Ints:
@@ -120,7 +139,7 @@ def _places(table: ParameterTable, linked: Ints) -> Ints:
     ).T.copy()
 
 
-@kernel
+@inlined
 def _student(x: float, scale: float, df: float) -> tuple[float, float]:
     """Return the log density of Student's t or the normal, less its constant, and the expected precision."""
     ratio = (x / scale) ** 2
@@ -140,14 +159,14 @@ def mixture(x: float, prior: Floats, scale: float, inclusion: float) -> tuple[fl
     return in_slab - math.log(chance), chance * precision + (1.0 - chance) * tighter, chance
 
 
-@kernel
+@inlined
 def difference(density: Density, member: int, point: Floats) -> float:
     """Return how far a shrunk member is from its centre."""
     own, centre = density.members[0, member], density.members[1, member]
     return float(point[POSITION, own] - (point[POSITION, centre] if centre >= 0 else 0.0))
 
 
-@kernel
+@inlined
 def learned_values(density: Density, family: int, point: Floats) -> tuple[float, float]:
     """Return a family's scale and inclusion probability."""
     prior, first = density.shrinkages[family], density.families[family, 2]
@@ -196,7 +215,7 @@ def _load_group(density: Density, group: int, point: Floats) -> int:
     return find_wall(density.matrices, density.total[group], density.order, density.linked, density.scratch)
 
 
-@kernel
+@inlined
 def _add_slopes(density: Density, group: int, point: Floats) -> None:
     places, slopes = density.places, density.slopes.flat
     for i in range(places.shape[1]):
@@ -207,7 +226,7 @@ def _add_slopes(density: Density, group: int, point: Floats) -> None:
             )
 
 
-@kernel
+@inlined
 def _group_likelihood(density: Density, group: int, barrier: float) -> float:
     return log_likelihood(
         density.matrices,

@@ -11,7 +11,7 @@ from bayesfa.arrays import Bools, Floats
 from bayesfa.kernels.threads import Runner, Tick
 from bayesfa.model.confirmatory.spec import ConfirmatorySpec
 from bayesfa.samplers.confirmatory.cells import Completer
-from bayesfa.samplers.confirmatory.density import POSITION, set_products
+from bayesfa.samplers.confirmatory.density import POSITION, copy_density, set_products
 from bayesfa.samplers.confirmatory.hamiltonian import advance
 from bayesfa.samplers.confirmatory.target import Target
 from bayesfa.samplers.confirmatory.tuning import Tuning, draw_width, first_tuning, scatter_starts, tune
@@ -20,9 +20,9 @@ from bayesfa.samplers.draws import Run
 from bayesfa.samplers.latent.tiles import lay_out
 from bayesfa.samplers.method import Schedule
 
-_FIRST_DRAWS, _MOST_DRAWS = 700, 2000  # a chain; a longer run is thinned
+_FIRST_DRAWS, _MOST_DRAWS = 550, 2000  # a chain; a longer run is thinned
 _SETTLING, _SETTLING_WITH_CELLS = 20, 60
-_BLOCK = 100
+_BLOCK = 250
 _MOST_SECONDS = 40.0  # nominal, for one chain since its warm-up
 _ALLOWED_STEPS, _MOST_STEPS = 2500, 60_000  # however dear, and however cheap
 _DISCORD = 4.0  # a shortfall at which tuning again is better than going on
@@ -166,7 +166,7 @@ def run_chain(
     target: Target, tuning: Tuning, draws: int, thin: int, gain: float, chain: Chain, tick: Tick
 ) -> tuple[Chain, Floats, Floats]:
     """Return the chain, a row for each draw with any thresholds at its end, and the mean cross-products."""
-    density, path, completer = target.new_density(), tuning.trajectory(target), chain.completer
+    density, path, completer = copy_density(target.density), tuning.trajectory(target), chain.completer
     width = draw_width(density)
     if completer is None:
         rows, count = np.empty((draws, width)), max(_BLOCK // thin, 1)

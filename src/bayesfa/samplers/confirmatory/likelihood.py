@@ -8,13 +8,12 @@ after nodes: the one that a point lies beyond is the first whose variance, given
 """
 
 import math
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-import numpy as np
-
 from bayesfa.arrays import Bools, Floats, Ints
-from bayesfa.kernels.jit import kernel
-from bayesfa.kernels.lanes import LANES, load, spread, store
+from bayesfa.kernels.jit import inlined, kernel
+from bayesfa.kernels.lanes import LANES, aligned_zeros, load, spread, store
 from bayesfa.kernels.linalg import (
     add_row,
     cholesky,
@@ -30,8 +29,12 @@ from bayesfa.kernels.linalg import (
 
 
 class Matrices(NamedTuple):
-    """A group's parameters, or the slopes in them. All are views of `flat`, whose last element is spare."""
+    """A group's parameters, or the slopes in them. All are views of `flat`, whose last element is spare.
 
+    Here and in `Scratch`, rows are padded with zeros to whole lanes, as a partial store costs more than the rest.
+    """
+
+    n_variables: int
     flat: Floats
     loadings: Floats  # (factor, variable)
     paths: Floats  # (to factor, from factor)
@@ -42,11 +45,18 @@ class Matrices(NamedTuple):
     factor_means: Floats  # (term, factor)
 
 
+def padded(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Return a shape whose last axis is whole lanes."""
+    return (*shape[:-1], -(-shape[-1] // LANES) * LANES)
+
+
 def new_matrices(p: int, k: int, q: int, linked: int) -> Matrices:
-    shapes = [(k, p), (k, k), (k, k), (1, p), (linked, linked), (q, p), (q, k)]
-    ends = np.cumsum([math.prod(shape) for shape in shapes])
-    flat = np.zeros(ends[-1] + 1)
-    return Matrices(flat, *map(np.reshape, np.split(flat, ends), shapes))
+    shapes = list(map(padded, [(k, p), (k, k), (k, k), (1, p), (linked, linked), (q, p), (q, k)]))
+    ends = [0, *accumulate(map(math.prod, shapes))]
+    flat = aligned_zeros(ends[-1] + 1)
+    return Matrices(
+        p, flat, *(flat[a:b].reshape(shape) for (a, b), shape in zip(pairwise(ends), shapes, strict=True))
+    )
 
 
 class Scratch(NamedTuple):
@@ -64,7 +74,7 @@ class Scratch(NamedTuple):
 
 def new_scratch(p: int, k: int, q: int, linked: int) -> Scratch:
     stacks = [(10, k, k), (3, k, p), (2, q + p, p), (1, k, q + p), (1, 1, p), (3, linked, linked)]
-    return Scratch(*map(np.zeros, [*stacks, (1, q, p), (2, q, k)]))
+    return Scratch(*(aligned_zeros(*padded(shape)) for shape in [*stacks, (1, q, p), (2, q, k)]))
 
 
 # The places in `Scratch.square`.
@@ -89,16 +99,24 @@ def _factorize(matrix: Floats, root: Floats) -> int:
     return INSIDE
 
 
+@inlined
+def _accumulate(product: float, logarithm: float) -> tuple[float, float]:
+    """Move a running product into a sum of logarithms, but only before it overflows, as logarithms are slow."""
+    if 1e-100 < product < 1e100:
+        return product, logarithm
+    return 1.0, logarithm + math.log(product)
+
+
 @kernel
 def _invert(root: Floats, inverse_root: Floats, out: Floats) -> float:
     """Write the inverse of the matrix with this Cholesky factor, and return its log determinant."""
     invert_lower(root, inverse_root)
     transpose(inverse_root)
     inner_products(inverse_root, inverse_root, out, 0)
-    log_determinant = 0.0
+    product, log_determinant = 1.0, 0.0
     for a in range(len(root)):
-        log_determinant += 2.0 * math.log(root[a, a])
-    return log_determinant
+        product, log_determinant = _accumulate(product * root[a, a], log_determinant)
+    return 2.0 * (log_determinant + math.log(product))
 
 
 @kernel
@@ -119,7 +137,7 @@ def _transposed_product(left: Floats, right: Floats, out: Floats, scale: float, 
             store(out, (b, j), second)
 
 
-@kernel
+@inlined
 def _column_dots(left: Floats, right: Floats, out: Floats, scale: float, keep: float) -> None:
     """out[0] = keep * out[0] + scale * diag(left.T @ right)."""
     for j in range(0, out.shape[1], LANES):
@@ -142,10 +160,19 @@ def _weigh(source: Floats, out: Floats, diagonal: Floats, block: Floats, linked:
                     out[i, linked[b]] += block[a, b] * source[i, linked[a]]
 
 
-@kernel
+@inlined
+def _has_paths(m: Matrices) -> bool:
+    """Without paths between factors, their total effects are the identity and need no multiplying by."""
+    found = False
+    for f in range(len(m.paths)):
+        found |= row_dot(m.paths, f, m.paths, f) != 0.0
+    return found
+
+
+@inlined
 def _factor_covariance(m: Matrices, total: Bools, order: Ints, square: Floats) -> None:
     """Work out the total effects among the factors, their residual variances, and their covariance."""
-    reach, p = square[_REACH], m.loadings.shape[1]
+    reach, p = square[_REACH], m.n_variables
     identity(reach)
     for f in order:
         for h in range(len(order)):
@@ -157,14 +184,18 @@ def _factor_covariance(m: Matrices, total: Bools, order: Ints, square: Floats) -
                 if reach[f, h] != 0.0:
                     remainder -= reach[f, h] * row_dot(m.disturbances, h, reach, f)
             m.disturbances[f, f] = remainder
-    multiply(reach, m.disturbances, square[_SPREAD], 1.0, 0.0)
-    inner_products(square[_SPREAD], reach, square[_COVARIANCE], 0)
+    if _has_paths(m):
+        multiply(reach, m.disturbances, square[_SPREAD], 1.0, 0.0)
+        inner_products(square[_SPREAD], reach, square[_COVARIANCE], 0)
+    else:
+        copy(m.disturbances, square[_SPREAD])
+        copy(m.disturbances, square[_COVARIANCE])
 
 
 @kernel
 def find_wall(m: Matrices, total: Bools, order: Ints, linked: Ints, w: Scratch) -> int:
     """Turn the whole variances, those marked `total`, into residual ones. Return the wall crossed, or INSIDE."""
-    p, common = m.loadings.shape[1], w.vectors[0]
+    p, common = m.n_variables, w.vectors[0]
     _factor_covariance(m, total, order, w.square)
     wall = _factorize(m.disturbances, w.square[_ROOT])
     if wall != INSIDE:
@@ -189,19 +220,24 @@ def invert_covariances(m: Matrices, linked: Ints, w: Scratch) -> float:
     """Work out the inverses of O and of S, that of T as a diagonal and a block, and return log det(S)."""
     square, diagonal, block = w.square, w.vectors[0], w.linked[0]
     log_determinant = _invert(square[_ROOT], square[_INVERSE_ROOT], square[_DISTURBANCE_PRECISION])
-    _factorize(square[_COVARIANCE], square[_ROOT])
-    _invert(square[_ROOT], square[_INVERSE_ROOT], square[_PRECISION])
-    log_determinant += _invert(w.linked[1], w.linked[2], block)
-    for j in range(m.variances.shape[1]):
+    if _has_paths(m):
+        _factorize(square[_COVARIANCE], square[_ROOT])
+        _invert(square[_ROOT], square[_INVERSE_ROOT], square[_PRECISION])
+    else:
+        copy(square[_DISTURBANCE_PRECISION], square[_PRECISION])
+    product = 1.0
+    for j in range(m.n_variables):
         diagonal[0, j] = 1.0 / m.variances[0, j]
-        log_determinant += math.log(m.variances[0, j])
+        product, log_determinant = _accumulate(product * m.variances[0, j], log_determinant)
+    if len(linked):
+        log_determinant += _invert(w.linked[1], w.linked[2], block)
     for a in range(len(linked)):
-        log_determinant -= math.log(m.covariances[a, a])
+        product, log_determinant = _accumulate(product / m.covariances[a, a], log_determinant)
         diagonal[0, linked[a]] = block[a, a]
-    return log_determinant
+    return log_determinant + math.log(product)
 
 
-@kernel
+@inlined
 def _residual_slopes(slopes: Matrices, count: float, barrier: float, linked: Ints, w: Scratch) -> None:
     """Add the slopes in T: (X'X - count * precision) / 2 + barrier * T^-1, for X = residuals @ precision."""
     weighted, gain, solved = w.wide[1], w.wide[2], w.rows[1]
@@ -222,15 +258,16 @@ def _residual_slopes(slopes: Matrices, count: float, barrier: float, linked: Int
 @kernel
 def _carry_back(m: Matrices, slopes: Matrices, total: Bools, order: Ints, w: Scratch) -> None:
     """Complete the slopes, from those in S and the loadings, for the whole variances and the factors' covariance."""
-    square, p = w.square, m.loadings.shape[1]
+    square, p = w.square, m.n_variables
     reach, first, carried = square[_REACH], square[_FIRST], square[_SECOND]
     for f in range(len(order)):
         for j in range(p):
             slopes.loadings[f, j] -= 2.0 * total[j] * slopes.variances[0, j] * w.wide[0, f, j]
     inner_products(slopes.loadings, m.loadings, first, 0)
     multiply(square[_PRECISION], first, carried, 0.5, 0.0)
-    multiply(carried, reach, first, 1.0, 0.0)
-    _transposed_product(reach, first, carried, 1.0, 0.0)
+    if _has_paths(m):
+        multiply(carried, reach, first, 1.0, 0.0)
+        _transposed_product(reach, first, carried, 1.0, 0.0)
     for place in range(len(order) - 1, -1, -1):
         f = order[place]
         if total[p + f]:
@@ -252,7 +289,7 @@ def wall_slopes(
     m: Matrices, slopes: Matrices, wall: int, total: Bools, order: Ints, linked: Ints, w: Scratch
 ) -> None:
     """Write slopes in the direction that most quickly raises a node's residual variance given all the others."""
-    p = m.loadings.shape[1]
+    p = m.n_variables
     if wall >= p:
         column = w.square[_DISTURBANCE_PRECISION, wall - p]
         for a in range(len(order)):

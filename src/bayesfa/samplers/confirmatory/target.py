@@ -17,7 +17,6 @@ from bayesfa.samplers.confirmatory.density import (
     PRECISION,
     SPIKE,
     VALUES,
-    Density,
     log_posterior,
     new_density,
     new_point,
@@ -50,12 +49,8 @@ class Target:
         reach = np.abs(products[:, 0, 1:q].sum(axis=0)).sum() / products[:, 0, 0].sum()
         self.priors = assign_priors(self.coordinates, cross_loadings, differences, float(reach))
         self.total: Bools = table.total | (table.variance & table.lone)
-        self.density = self.new_density()
+        self.density = new_density(self.coordinates, self.priors, self.total, products)
         self.ridges = find_ridges(self.coordinates, self.priors)
-
-    def new_density(self) -> Density:
-        """Return the density, with work space of its own."""
-        return new_density(self.coordinates, self.priors, self.total, self.products)
 
     def replace_products(self, products: Floats) -> None:
         self.products = products
@@ -101,7 +96,7 @@ class Target:
         # A narrow spike would hold every member wherever it starts, so it narrows by stages.
         for power in _STAGES if any(shrunk.prior.sparse for shrunk in self.priors.families) else (1.0,):
             self.density.shrinkages[:, SPIKE] = [shrunk.prior.spike**power for shrunk in self.priors.families]
-            start = fisher_scoring(objective, lambda position: self.information(position[None]), start, 0.1)
+            start = fisher_scoring(objective, lambda position: self.information(position[None]), start, 0.5)
         return start
 
     def information(self, positions: Floats) -> Information:

@@ -5,6 +5,7 @@ import numpy as np
 from bayesfa.data.collinearity import dependent_columns
 from bayesfa.data.problem import Problem
 from bayesfa.data.source import listing
+from bayesfa.dialect import setting
 from bayesfa.model.confirmatory.spec import ConfirmatorySpec
 from bayesfa.posterior.confirmatory.solution import Solution
 from bayesfa.wording import counted, joined
@@ -67,7 +68,7 @@ def remarks(solution: Solution) -> list[str]:
         notes.append(
             f"The marker loading may be zero in {joined(dict.fromkeys(map(table.spell, weak)))}, so that factor's "
             "unstandardized parameters have no stable mean. The standardized ones are not affected. Put a better "
-            "item first, or fix the factors' variances (std_lv)."
+            f"item first, or fix the factors' variances with {setting('std_lv')}."
         )
     draws = solution.standardized[:: max(len(solution.standardized) // 400, 1)]
     between = (

@@ -1,0 +1,61 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesfa as bf
+
+MODEL = "a =~ a1 + a2 + a3\nb =~ b1 + b2 + b3\n"
+SHORT = "--chains 2 --draws 50 --jobs 1 --out out"
+
+
+@pytest.fixture
+def confirm(run, table, reports):
+    table.to_csv("data.csv", index=False)
+    Path("model.txt").write_text(MODEL)
+    return lambda flags, error=None: run(f"confirm data.csv {SHORT} {flags}", error)
+
+
+def test_the_command_gives_what_python_does(confirm, table, run):
+    assert "a ~ town[north]" in confirm(f"--model '{MODEL} a ~ town' --std-lv --cross-loadings 0.1").stdout
+    settings = {"std_lv": True, "cross_loadings": 0.1, "chains": 2, "draws": 50, "random_state": 0}
+    fit = bf.ConfirmatoryFactorAnalysis(MODEL + "a ~ town", **settings).fit(table)
+    np.testing.assert_allclose(pd.read_csv("out/parameters.csv")["mean"], fit.parameters()["mean"], atol=1e-5)
+    run("transform out/fit.nc data.csv --out scores.csv")
+    np.testing.assert_allclose(pd.read_csv("scores.csv")[["a", "b"]], fit.transform(table), atol=1e-5)
+
+
+def test_groups_from_a_streamed_file_and_a_matrix(confirm, table, run):
+    assert (
+        "Factor means"
+        in confirm("--model model.txt --groups town --equal loadings,intercepts --free a2~1 --stream").stdout
+    )
+    assert pd.read_csv("out/loadings.csv").columns.tolist() == ["group", "variable", "a", "b"]
+    table.iloc[:, :6].corr().to_csv("matrix.csv")
+    assert "Chi-square" in run(f"confirm matrix.csv --n-samples 90 --model model.txt --force {SHORT}").stdout
+
+
+def test_invariance_saves_its_tables_and_the_partial_model(confirm, run):
+    for force in ("", "--force"):
+        assert (
+            "Conclusions"
+            in run(f"invariance data.csv --model model.txt --groups town {SHORT} {force}").stdout
+        )
+    assert pd.read_csv("out/levels.csv")["level"].tolist() == ["configural", "metric", "scalar", "strict"]
+    assert bf.load("out/fit.nc").factor_means_.shape == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("flags", "error"),
+    [
+        ("--model modle.txt", "neither a file nor a model"),
+        ("--model 'a =~ a1 + a2 + A3'", "Line 1 of the model: 'A3'"),
+        ("--model model.txt --equal loadings", "--equal says what groups share, so it needs --groups"),
+        ("--model model.txt --cross-loadings tiny", "--cross-loadings must be"),
+        ("--model model.txt --columns a1:a3", "names its own columns"),
+        ("--model model.txt --groups a1", "can't also be"),
+    ],
+)
+def test_a_mistake_is_one_message(confirm, flags, error):
+    confirm(flags, error)
