@@ -13,8 +13,8 @@ import bayesfa as bf
 PAPER_GRID = np.linspace(0.01, 1, 100)
 PAPER_NOISE = bf.priors.InverseGamma(1, 0.3)
 
-# The paper's data are standardized beforehand, and its models have no intercept.
-UNSCALED = {"center": False, "scale": False}
+# The paper's data are standardized beforehand, and its models have no intercept. Its outliers are real.
+UNSCALED = {"center": False, "scale": False, "keep_codes": True}
 # Predictions need neither aligned loadings nor a run long enough for them.
 BRIEF = {"identification": None, "chains": 2, "warmup": 150, "draws": 250, "thin": 3}
 

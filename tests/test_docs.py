@@ -20,12 +20,13 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
-def small_nhanes(creatinine):
+def small_nhanes(survey):
     """Stand in for the download, with simulated people."""
     values, names = np.exp(bf.datasets.make_factor_data(100, 6, 1, random_state=0).data), ["a", "b", "c"]
-    frame = pd.DataFrame(values, columns=[*names, "BMI", "age", "creatinine"]).assign(
-        sex=["female", "male"] * 50
+    frame = pd.DataFrame(values, columns=[*names, "BMI", "age", "income"]).assign(
+        sex=["female", "male"] * 50, weight=1.0, stratum=np.arange(100) // 20, psu=np.arange(100) // 10
     )
+    frame = frame.assign(BMI=30 + np.log(frame["BMI"]), income=frame["income"].mask(frame.index < 9))
     return Bunch(frame=frame, feature_names=names, detection_limits={"a": 0.5})
 
 

@@ -162,9 +162,18 @@ def test_typed_limits_are_censoring(fit, table):
     fit(None, "--covariates a1 --force", error="only a modelled variable can be censored")
 
 
-def test_rows_that_lack_a_covariate_are_left_out_and_counted(fit, table, reports):
+def test_rows_that_lack_a_covariate_are_kept(fit, table):
     table["clinic"] = pd.Series([1, 2, 7] * 30).mask(table.index < 2)
-    assert "left out: 2 of 90" in fit(table, "--categorical clinic").stderr
+    fit(table, "--covariates clinic", error="add --categorical clinic")
+    assert "clinic (2)" in fit(None, "--categorical clinic").stdout
+    assert result("scores")["F1"].notna().all()
+    fit(None, "--continuous clinic --force")
+    assert bf.load("out/fit.nc").fit_.schema.terms == ["intercept", "clinic"]
+
+
+def test_streamed_rows_that_lack_a_covariate_are_left_out_and_counted(fit, table, reports):
+    table["clinic"] = pd.Series([1, 2, 7] * 30).mask(table.index < 2)
+    assert "left out: 2 of 90" in fit(table, "--categorical clinic --stream").stderr
     assert bf.load("out/fit.nc").fit_.schema.terms == ["intercept", "clinic[2]", "clinic[7]"]
     assert result("scores")["F1"].isna().tolist() == [True] * 2 + [False] * 88
     assert any("2 of 90" in note for note in reports[0]["notes"])
@@ -247,4 +256,30 @@ def test_a_streamed_file_gives_the_results_of_one_in_memory(fit, table, monkeypa
     assert (record.source, record.n_samples, record.censored_cells) == ("chunks", 90, {"a1": 1})
     for name, frame in zip(tables, expected, strict=True):
         rows = frame.index != "all predictors, +IQR"  # a stream's quartiles are the model's
-        pd.testing.assert_frame_equal(result(name)[rows], frame[rows], atol=0.08)
+        same = frame.columns.difference(["from", "to"])
+        pd.testing.assert_frame_equal(result(name).loc[rows, same], frame.loc[rows, same], atol=0.08)
+
+
+def test_a_target_with_two_values_is_classified(fit, run, table):
+    table["ill"] = np.where(table["a1"] > 5, "sick", "well")
+    flags = "--target ill --cv 2 --exclude a1 --exposures 'a*' --quantiles 0.1,0.9"
+    assert "odds ratio" in fit(table, flags, "regress").stdout
+    assert result("coefficients").index[-1] == "2 exposures, quantile 0.1 to 0.9"
+    run("predict out/fit.nc data.csv --out out/predicted.csv")
+    assert (result("predicted")["prediction"] == table["ill"].to_numpy()).mean() > 0.75
+    table.assign(a2=table["a2"] + 1).to_csv("raised.csv", index=False)
+    run("contrast out/fit.nc raised.csv data.csv --out out/contrast.csv")
+    assert result("contrast").index[0] < 0
+
+
+def test_weights_and_designs_come_from_columns_that_new_rows_need_not_have(fit, run, table):
+    table["w"] = [1, 2, 3] * 30
+    fit(table, "--weights w")
+    assert bf.load("out/fit.nc").fit_.record.n_samples == 180
+    fit(None, "--strata town --force", error="need --survey-weights")
+    assert "87 degrees of freedom" in " ".join(
+        fit(None, "--survey-weights w --strata town --force").stdout.split()
+    )
+    table[ITEMS].to_csv("new.csv", index=False)
+    run("transform out/fit.nc new.csv --out out/new.csv")
+    assert_allclose(result("new"), result("scores"))

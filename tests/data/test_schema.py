@@ -188,8 +188,8 @@ def test_covariates_may_be_logged_or_binned(survey):
         ({"ordinal": "weight"}, "59 levels, and the limit is 50"),
         ({"ordinal": "sex", "covariates": None}, "order is unknown"),
         ({"covariates": None}, "'M' in column 'sex', row 100"),
-        ({"covariates": ["sex", "weight"]}, "cannot be missing.*'weight', row 101"),
-        ({"covariates": ["sex", "pain"]}, "cannot be missing.*'pain', row 101"),
+        ({"covariates": ["sex", "weight"]}, "is missing in.*'weight', row 101"),
+        ({"covariates": ["sex", "pain"]}, "is missing in.*'pain', row 101"),
         ({"center": "no"}, "True or False"),
     ],
 )

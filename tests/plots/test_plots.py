@@ -22,7 +22,7 @@ CASES = [
     ("sparse", "inclusion_probabilities"),
     ("one", "scores"),
     ("advi", "elbo"),
-    *(("regression", name) for name in ("coefficients", "cross_validation", "predictions")),
+    *(("regression", name) for name in ("coefficients", "cross_validation", "mixture_effect", "predictions")),
 ]
 
 

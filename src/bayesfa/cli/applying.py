@@ -15,6 +15,7 @@ from bayesfa.cli.saved import Applied, recipe_of
 from bayesfa.estimators.saving import load
 from bayesfa.files.columns import column_kinds
 from bayesfa.files.spelling import listing
+from bayesfa.report import effects
 
 
 def run_transform(flags: dict[str, Any]) -> None:
@@ -27,15 +28,24 @@ def run_transform(flags: dict[str, Any]) -> None:
 
 def run_predict(flags: dict[str, Any]) -> None:
     """Write the predictions for a file's rows."""
-    model = _load(flags)
-    if model.fit_.schema.outcome is None:
-        raise ValueError(
-            f"{flags['fit']} has no outcome to predict. Fit one with `bayesfa regress`, or get factor scores with "
-            "`bayesfa transform`."
-        )
-    applied, data = _open(model, flags)
-    say(f"Predicting {model.fit_.schema.outcome}, with {100 * flags['ci_prob']:g}% intervals.")
+    applied, data = _open(_load_regression(flags), flags)
+    fit = applied.model.fit_
+    spread = "" if fit.schema.classes else f", with {100 * flags['ci_prob']:g}% intervals"
+    say(f"Predicting {effects.outcome(fit)}{spread}.")
     _deliver((applied.predictions(frame, flags["ci_prob"]) for frame in data), applied, flags["out"])
+
+
+def run_contrast(flags: dict[str, Any]) -> None:
+    """Write the difference between two files' average expected outcomes."""
+    if flags["out"] is not None:
+        outputs.check_file(flags["out"], flags["force"], [flags["other"]])
+    model, whole = _load_regression(flags), flags | {"stream": False}
+    (applied, data), other = _open(model, whole), _open(model, whole | {"data": flags["other"]})[1]
+    # Either file may bring columns of limits, which both then need.
+    applied.rows(other.first)
+    applied.skipped = 0
+    a, b = applied.rows(data.first).X, applied.rows(other.first).X
+    _deliver([applied.model.contrast(a, b, flags["ci_prob"]).to_frame().T], applied, flags["out"])
 
 
 def run_impute(flags: dict[str, Any]) -> None:
@@ -85,6 +95,16 @@ def _load(flags: dict[str, Any]) -> Any:
     model = load(flags["fit"])
     if not model.diagnostics_.converged:
         warn(f"The fit in {flags['fit']} did not pass its convergence checks.")
+    return model
+
+
+def _load_regression(flags: dict[str, Any]) -> Any:
+    model = _load(flags)
+    if model.fit_.schema.outcome is None:
+        raise ValueError(
+            f"{flags['fit']} has no outcome to predict. Fit one with `bayesfa regress`, or get factor scores with "
+            "`bayesfa transform`."
+        )
     return model
 
 

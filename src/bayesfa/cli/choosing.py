@@ -13,6 +13,7 @@ import pandas as pd
 from bayesfa.cli.recipe import Recipe, holders
 from bayesfa.data.arrangement import refuse_long_format
 from bayesfa.data.covariates import declared_categories
+from bayesfa.data.survey import Survey
 from bayesfa.files.answers import checked_places, place_answers
 from bayesfa.files.columns import choose_columns, each_column, holds_numbers, match_columns
 from bayesfa.files.items import BACKGROUND, beside_items, export_details
@@ -20,20 +21,25 @@ from bayesfa.files.spelling import clean_name, listing
 
 _SHOWN = 12
 _SKEWED = 3.0
+_MOST_CODES = 10
 
 
 def choose(frame: pd.DataFrame, flags: dict[str, Any]) -> tuple[Recipe, dict[str, Any]]:
     """Return the recipe for a file that starts with this frame, and the estimator's settings for its columns."""
     names = list(frame.columns)
-    target = _target(flags["target"], names) if "target" in flags else None
+    target = _one("--target", flags["target"], names) if "target" in flags else None
     excluded = set(_match("--exclude", flags["exclude"], names))
     coded = _match("--categorical", flags["categorical"], names)
-    adjusted = dict.fromkeys([*_match("--covariates", flags["covariates"], names), *coded])
+    sloped = _match("--continuous", flags["continuous"], names)
+    adjusted = dict.fromkeys([*_match("--covariates", flags["covariates"], names), *coded, *sloped])
     covariates = [name for name in adjusted if name not in excluded]
     if target in covariates:
         raise ValueError(f"The target {target!r} cannot also be a covariate.")
     lower, upper = (_limits(f"--{side}-limit", flags[f"{side}_limit"], names) for side in ("lower", "upper"))
     reserved = [*covariates, *holders(lower, upper), *filter(None, [target])]
+    weights, survey = _weights(flags, names)
+    design = [] if survey is None else [str(name) for name in vars(survey).values() if name is not None]
+    reserved += [*design, *filter(None, [weights])]
     if not flags["columns"] and target is None:
         refuse_long_format(frame)
     selection = choose_columns(frame, flags["columns"], flags["exclude"], reserved)
@@ -54,7 +60,12 @@ def choose(frame: pd.DataFrame, flags: dict[str, Any]) -> tuple[Recipe, dict[str
         log_target and target is not None,
         selection.identifiers,
         keep_codes=flags["keep_codes"],
+        weights=weights,
+        design=design,
     )
+    recipe.categorical = [name for name in recipe.categorical if name not in sloped]
+    if not flags["n_samples"]:
+        _refuse_codes(frame, [name for name in covariates if name not in [*recipe.categorical, *sloped]])
     recipe.refuse_repeated(frame)
     for name, values in each_column(frame, [*variables, *filter(None, [target])]):
         if holds_numbers(values) and any(
@@ -75,6 +86,8 @@ def choose(frame: pd.DataFrame, flags: dict[str, Any]) -> tuple[Recipe, dict[str
         recipe.notes.append(f"Read as missing: {listing(flags['missing'], _SHOWN)}.")
 
     settings: dict[str, Any] = {"covariates": covariates or None}
+    if survey is not None:
+        settings["survey"] = survey
     if logged:
         settings["log_transform"] = logged if logged == "all" else [name for name in logged if name != target]
     if ordinal := _among("--ordinal", flags["ordinal"], names, variables, ("all", "auto", "none")):
@@ -121,6 +134,36 @@ def _refuse_spoiled_items(frame: pd.DataFrame, text: list[str], recipe: Recipe) 
             checked_places(values, scale)
 
 
+def _weights(flags: dict[str, Any], names: list[str]) -> tuple[str | None, Survey | None]:
+    """Return the column of frequency weights, and the survey design."""
+    counts, weights, strata, clusters = (
+        _one(f"--{flag.replace('_', '-')}", flags[flag], names) if flags.get(flag) else None
+        for flag in ("weights", "survey_weights", "strata", "clusters")
+    )
+    if weights is None and (strata or clusters):
+        raise ValueError(
+            "--strata and --clusters need --survey-weights. For equal weights, give a column of ones."
+        )
+    return counts, None if weights is None else Survey(weights, strata, clusters)
+
+
+def _refuse_codes(frame: pd.DataFrame, covariates: list[str]) -> None:
+    """Refuse to guess whether a few small whole numbers are amounts or the codes of categories."""
+    for name, column in each_column(frame, covariates):
+        values = column.dropna().unique() if column.dtype.kind in "iuf" else []
+        if 2 < len(values) <= _MOST_CODES and np.isin(values, np.arange(2 * _MOST_CODES)).all():
+            raise ValueError(
+                f"The covariate {name!r} has only {len(values)} whole numbers, from {min(values):g} to "
+                f"{max(values):g}. If they are codes of categories, add --categorical {shlex.quote(name)}. If one "
+                f"slope is meant, add --continuous {shlex.quote(name)}."
+            )
+
+
+def choose_exposures(flags: dict[str, Any], recipe: Recipe, names: list[str]) -> list[str] | None:
+    """Return the predictors that the joint effect moves, or None for all."""
+    return list(_among("--exposures", flags.get("exposures", ()), names, recipe.variables, ())) or None
+
+
 def _is_labelled(frame: pd.DataFrame, name: str) -> bool:
     """Tell whether a column's numbers are codes: there are more than two, and the file labels every one."""
     labels, codes = frame.attrs.get("value_labels", {}).get(name, {}), frame[name].dropna().unique()
@@ -164,10 +207,10 @@ def _among(
     return chosen
 
 
-def _target(pattern: str, names: list[str]) -> str:
-    found = _match("--target", [pattern], names)
+def _one(flag: str, pattern: str, names: list[str]) -> str:
+    found = _match(flag, [pattern], names)
     if len(found) != 1:
-        raise ValueError(f"--target takes one column, but {pattern!r} selects {listing(found) or 'none'}.")
+        raise ValueError(f"{flag} takes one column, but {pattern!r} selects {listing(found) or 'none'}.")
     return found[0]
 
 

@@ -36,7 +36,7 @@ class _PartialModel(ConfirmatoryFactorAnalysis):
 
     result: Invariance
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None) -> Self:  # type: ignore[override]
         settings = {
             name: value for name, value in self.get_params().items() if name not in ("equal", "tolerance")
         }

@@ -10,7 +10,7 @@ import click
 import bayesfa
 from bayesfa.cli import outputs
 from bayesfa.cli.applying import report
-from bayesfa.cli.choosing import advice, choose
+from bayesfa.cli.choosing import advice, choose, choose_exposures
 from bayesfa.cli.datafile import DataFile
 from bayesfa.cli.messages import say, warn
 from bayesfa.cli.options import MODELS
@@ -64,6 +64,13 @@ def fit_file(
     if flags.get("rotation_target"):
         settings["rotation"] = read_rotation_target(flags["rotation_target"], recipe.variables)
     recipe.score_answers(settings.get("ordinal", model.ordinal))
+    exposures = choose_exposures(flags, recipe, list(frame.columns))
+    if not (is_matrix or data.streamed):
+        recipe.gappy = [name for name in recipe.covariates if frame[name].hasnans and not flags.get("groups")]
+        if recipe.target and not recipe.log_target and frame[recipe.target].nunique() == 2:
+            model, recipe.classifies = bayesfa.FactorClassifier(**model.get_params()), True
+    elif recipe.weights or recipe.design:
+        raise ValueError("Weights need the rows in memory: leave out --n-samples, or add --no-stream.")
     model.set_params(
         **settings, lower_limits=recipe.lower_limits or None, upper_limits=recipe.upper_limits or None
     )
@@ -83,6 +90,7 @@ def fit_file(
     record = model.fit_.record
     empty = record.empty_rows + (0 if is_matrix or data.streamed else data.first.attrs["empty_rows"])
     record = replace(record, labels=labels, origin=asdict(recipe), empty_rows=empty)
+    record = replace(record, exposures=exposures, quantiles=flags.get("quantiles"))
     model._adopt(replace(model.fit_, record=record))
     return Applied(model, recipe), None if is_matrix else data
 
@@ -138,7 +146,10 @@ def _fit_whole(model: Any, data: DataFile, recipe: Recipe, rows: Rows) -> None:
     has_data = rows.X[recipe.variables].notna().any(axis=1) | (rows.y is not None and rows.y.notna())
     empty = int((~has_data).sum())
     _announce(recipe, f"{len(rows.X) - empty:,} rows")
-    _set_limits(model, rows.lower_limits, rows.upper_limits).fit(rows.X, rows.y)
+    weights = (
+        {} if recipe.weights is None else {"sample_weight": data.first[recipe.weights].loc[rows.X.index - 1]}
+    )
+    _set_limits(model, rows.lower_limits, rows.upper_limits).fit(rows.X, rows.y, **weights)
 
 
 class _LateLimitsError(Exception):
@@ -205,7 +216,7 @@ def write_results(applied: Applied, data: DataFile | None, flags: dict[str, Any]
     write_csv(model.loadings_, folder / outputs.LOADINGS)
     write_csv(summary.loadings, folder / outputs.INTERVALS)
     if applied.recipe.target:
-        write_csv(model.effects(flags["ci_prob"]), folder / outputs.COEFFICIENTS)
+        write_csv(summary.coefficients, folder / outputs.COEFFICIENTS)
     elif data is not None:
         outputs.write_table(map(applied.scores, data), folder / outputs.SCORES)
     try:

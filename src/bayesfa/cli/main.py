@@ -63,6 +63,7 @@ def demo(out: Path | None, force: bool) -> None:
 @main.command()
 @click.argument("data", type=options.FILE)
 @options.roles
+@options.weights
 @options.kinds
 @options.model
 @options.methods
@@ -142,6 +143,7 @@ def invariance(**flags: Any) -> None:
 @click.argument("data", type=options.FILE)
 @options.outcome
 @options.roles
+@options.weights
 @options.model
 @options.methods
 @options.sampling
@@ -151,6 +153,8 @@ def invariance(**flags: Any) -> None:
 @options.interval
 def regress(**flags: Any) -> None:
     """Predict one column from correlated others, through their factors.
+
+    A target with two values gets a probit model, with risk differences and odds ratios.
 
     It prints a summary, and writes report.html, coefficients.csv, loadings.csv, loadings-intervals.csv and fit.nc.
 
@@ -202,6 +206,27 @@ def predict(**flags: Any) -> None:
     from bayesfa.cli.applying import run_predict
 
     run_predict(flags)
+
+
+@main.command()
+@click.argument("fit", type=options.FILE)
+@click.argument("data", type=options.FILE)
+@click.argument("other", type=options.FILE)
+@options.reading
+@options.output("FILE", _TABLE)
+@options.interval
+def contrast(**flags: Any) -> None:
+    """Compare the outcomes expected of two tables' rows.
+
+    FIT comes from `bayesfa regress`. It gives the average for DATA less that for OTHER, with an interval.
+
+    \b
+    Example:
+      bayesfa contrast bayesfa-results/fit.nc observed.csv halved.csv
+    """
+    from bayesfa.cli.applying import run_contrast
+
+    run_contrast(flags)
 
 
 @main.command()

@@ -27,6 +27,9 @@ FLAGS = {
     "lower_limits": "--lower-limit",
     "upper_limits": "--upper-limit",
     "outcome_variance": "--outcome-variance",
+    "sample_weight": "--weights",
+    "exposures": "--exposures",
+    "quantiles": "--quantiles",
     **{
         name: f"--{name}"
         for name in (

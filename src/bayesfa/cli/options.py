@@ -1,6 +1,7 @@
 """The flags, in the groups that --help shows. Nothing here may import NumPy, which would slow --help."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -97,6 +98,13 @@ def _number_or_word(text: str) -> str | float:
         return text
 
 
+def _quantiles(text: str) -> list[float]:
+    with suppress(ValueError):
+        if len(levels := list(map(float, text.split(",")))) == 2 and all(0 < level < 1 for level in levels):
+            return levels
+    raise ValueError(f"{text!r} is not two numbers between 0 and 1, as in 0.1,0.9.")
+
+
 def _jobs(text: str) -> int | str:
     return -1 if text == "-1" else _whole_number(1)(text)
 
@@ -111,6 +119,7 @@ roles = section(
     _columns("--exclude", "Leave these out."),
     _columns("--covariates", "Adjust for these. They load on no factor."),
     _columns("--categorical", "Adjust for these too, taking their numbers as codes of categories."),
+    _columns("--continuous", "Adjust for these too, by one slope, although their numbers look like codes."),
     _columns(
         "--ordinal",
         "Ordered categories; or all, or none. Default: whole numbers with up to seven levels, "
@@ -137,6 +146,21 @@ outcome = section(
         metavar="KIND",
     ),
     _count("--cv", 2, "Folds for cross-validation. Default: 10."),
+    _columns("--exposures", "The predictors that the joint effect moves. Default: all."),
+    flag(
+        "--quantiles", "What it moves them between. Default: 0.25,0.75.", type=_quantiles, metavar="LOW,HIGH"
+    ),
+)
+weights = section(
+    "Weights",
+    flag("--weights", "Frequency weights: how often each row occurred.", metavar="COLUMN"),
+    flag(
+        "--survey-weights",
+        "Sampling weights. The intervals then follow the survey's design.",
+        metavar="COLUMN",
+    ),
+    flag("--strata", "The survey's strata.", metavar="COLUMN"),
+    flag("--clusters", "Its primary sampling units.", metavar="COLUMN"),
 )
 kinds = section(
     "Model",

@@ -45,6 +45,10 @@ class Recipe:
     scales: dict[str, list[str]] = field(default_factory=dict)  # of the columns of answers in words
     scored: list[str] = field(default_factory=list)  # those of them that are modelled as 1, 2, 3 and so on
     written: list[str] = field(default_factory=list)  # the files of results, which --force may replace
+    gappy: list[str] = field(default_factory=list)  # the covariates whose gaps are imputed
+    classifies: bool = False  # whether the target is one of two classes
+    weights: str | None = None  # the column of frequency weights
+    design: list[str] = field(default_factory=list)  # a survey's columns, which only the fit needs
 
     @property
     def needed(self) -> list[str]:
@@ -81,23 +85,26 @@ class Recipe:
         return [f"{','.join(own)},={code}" for code, own in covered.items() if own]
 
     def prepare(self, frame: pd.DataFrame, lower: Limits, upper: Limits, outcome: bool = True) -> Rows:
-        """Check a frame and return its rows, less those that lack a covariate.
+        """Check a frame and return its rows, less those that lack a covariate which can't be imputed.
 
         `lower` and `upper` are an estimator's limits. Their columns are supplied even if no cell here needs them.
         """
         target = [self.target] if outcome and self.target in frame.columns else []
         frame = self._with_answers(frame, [*self.variables, *target])
-        numeric = [name for name in [*self.needed, *target] if name and name not in self.categorical]
+        numeric = [*self.needed, *(() if self.classifies else target)]
+        numeric = [name for name in numeric if name and name not in self.categorical]
         _require_numbers(frame, numeric, set(self.variables))
         check_columns(frame, numeric)
         rows = frame.copy(deep=False)
         rows.attrs, rows.index = {}, frame.index + 1
-        if self.covariates:
-            rows = rows.dropna(subset=self.covariates)
+        if required := [name for name in self.covariates if name not in self.gappy]:
+            rows = rows.dropna(subset=required)
         given, earlier = (self.lower_limits, self.upper_limits), set(holders(lower, upper))
         X, *limits = split_limits(rows[self.needed], self.variables, *given, earlier)
         X = X.astype(dict.fromkeys(self.categorical, "category")) if self.categorical else X
         X = X[list(dict.fromkeys([*self.variables, *self.covariates, *holders(*limits)]))]
+        if design := [name for name in self.design if name in rows and name not in X]:
+            X = X.join(rows[design])
         X.attrs = {"value_labels": no_answers(frame.attrs.get("value_labels", {}))}
         return Rows(X, self._outcome(rows[target]) if target else None, *limits)
 
@@ -112,6 +119,8 @@ class Recipe:
         return with_columns(frame, placed)
 
     def _outcome(self, column: pd.DataFrame) -> pd.Series:
+        if self.classifies:
+            return column.iloc[:, 0]
         source = Source(column, list(column.columns))
         values = source.number_column(0)
         if not self.log_target:

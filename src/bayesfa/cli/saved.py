@@ -23,9 +23,10 @@ def recipe_of(model: Any) -> Recipe:
     labelled = [schema.columns[coding.position] for coding in schema.ordinal_codings if coding.scale]
     limits = schema.lower_limits, schema.upper_limits
     groups = [] if schema.grouping is None else [schema.grouping.name]
-    return Recipe(
+    recipe = Recipe(
         schema.variables, schema.covariates + groups, coded + labelled + groups, *limits, schema.outcome
     )
+    return replace(recipe, gappy=list(model.fit_.record.imputed_cells), classifies=schema.classes is not None)
 
 
 class Applied:
@@ -51,7 +52,11 @@ class Applied:
         return self._table(frame, list(self.model.get_feature_names_out()), lambda X: self.model.transform(X))
 
     def predictions(self, frame: pd.DataFrame, ci_prob: float) -> pd.DataFrame:
-        """Return the identifiers, the prediction and its interval."""
+        """Return the identifiers, and the prediction with its interval or else the second class's probability."""
+        if (classes := self.model.fit_.schema.classes) is not None:
+            table = self._table(frame, ["probability"], lambda X: self.model.predict_proba(X)[:, 1:])
+            likelier = table.iloc[:, -1].round().map(dict(enumerate(classes)))
+            return pd.concat([table.iloc[:, :-1], likelier.rename("prediction"), table.iloc[:, -1]], axis=1)
 
         def predict(X: pd.DataFrame) -> Any:
             return np.column_stack([self.model.predict(X), self.model.predict_interval(X, ci_prob)])
@@ -96,4 +101,6 @@ def _with_limits(schema: Schema, rows: Rows) -> Schema:
         )
     columns = list(dict.fromkeys([*schema.columns, *holders(rows.lower_limits, rows.upper_limits)]))
     roles = Roles(lower_limits=rows.lower_limits, upper_limits=rows.upper_limits)
-    return replace(schema, columns=columns, limits=assign_roles(roles, columns).limits)
+    earlier = {replace(limit, strict=False): limit for limit in schema.limits}
+    limits = [earlier.get(limit, limit) for limit in assign_roles(roles, columns).limits]
+    return replace(schema, columns=columns, limits=limits)

@@ -1,6 +1,6 @@
 """Covariates, coded as columns of a design matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,14 +42,14 @@ class Covariate:
             return [f"log({self.name})" if self.logged else self.name]
         return [f"{self.name}[{category}]" for category in self.indicated]
 
-    def encode(self, source: Source) -> Floats | Bools:
-        """Return its columns of the design."""
+    def encode(self, source: Source, gaps: bool = False) -> Floats | Bools:
+        """Return its columns of the design, with NaN where it is missing if it may have `gaps`."""
         if self.categories is None:
             cells = source.number_column(self.position)
-            self._refuse_missing(np.isnan(cells), source)
+            self._refuse_missing(np.isnan(cells) & (not gaps), source)
             return (logarithm(cells, source, self.position) if self.logged else cells)[:, None]
         codes, labels = source.distinct(self.position)
-        self._refuse_missing(codes < 0, source)
+        self._refuse_missing((codes < 0) & (not gaps), source)
         # Matching by text lets a category "1" be found in a later file that was read as numbers.
         known = set(map(str, self.categories))
         for code, found in enumerate(labels):
@@ -59,14 +59,16 @@ class Covariate:
                     f"a category that the fit never saw. It saw {listing(self.categories)}."
                 )
         indicators = np.array(labels, dtype=object).astype(str)[:, None] == list(map(str, self.indicated))
+        if (codes < 0).any():
+            indicators = np.vstack([indicators, np.full(len(self.indicated), np.nan)])
         return np.asarray(indicators[codes])
 
     def _refuse_missing(self, missing: Bools, source: Source) -> None:
         if missing.any():
             raise ValueError(
-                f"Covariates cannot be missing, but {self.name!r} is missing in {missing.sum()} row(s), "
-                f"first in {source.cell(int(missing.argmax()), self.position)}. Fill or drop those rows, or "
-                "model the column as a variable."
+                f"The covariate {self.name!r} is missing in {missing.sum()} row(s), first in "
+                f"{source.cell(int(missing.argmax()), self.position)}. Fill or drop those rows. Its gaps can be "
+                "imputed only by a fit to ungrouped rows in memory, and in new rows only if those had some."
             )
 
 
@@ -94,9 +96,13 @@ def declared_categories(column: object) -> list[Label] | None:
     return [label(value) for value in dtype.categories] if isinstance(dtype, pd.CategoricalDtype) else None
 
 
-def design_matrix(source: Source, covariates: Sequence[Covariate], center: bool) -> Floats:
-    """Return a column of ones if the mean is free, followed by the coded covariates."""
+def design_matrix(
+    source: Source, covariates: Sequence[Covariate], center: bool, gappy: Collection[str] = ()
+) -> Floats:
+    """Return a column of ones if the mean is free, followed by the coded covariates. The `gappy` terms may be NaN."""
     ones = np.ones((len(source), int(center)))
     if not covariates:
         return ones
-    return np.hstack([ones, *(covariate.encode(source) for covariate in covariates)])
+    return np.hstack(
+        [ones, *(own.encode(source, all(term in gappy for term in own.terms)) for own in covariates)]
+    )

@@ -1,7 +1,7 @@
 """Detection limits, and the log scale on which such measurements are usually modelled."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +14,16 @@ from bayesfa.dialect import setting
 
 @dataclass(frozen=True)
 class Limit:
-    """A lower (side -1) or upper (side 1) limit on a column: one `value`, or those in column `holder`."""
+    """A lower (side -1) or upper (side 1) limit on a column: one `value`, or those in column `holder`.
+
+    If it is `strict`, a cell that equals it was measured.
+    """
 
     position: int
     side: int
     value: float = 0.0
     holder: int | None = None
+    strict: bool = False
 
     def bounds(self, source: Source) -> Floats:
         """Return each row's limit, which is NaN where the row has none."""
@@ -45,10 +49,20 @@ def censor(
                 raise ValueError(f"The lower limit is not below the upper limit in {where}.")
         opposite[limit.position] = bounds
         cells = values[:, place]
-        beyond = (limit.side * (cells - bounds) >= 0) | _equal_in_single_precision(cells, bounds)
+        beyond, equal = _compare(cells, bounds, limit.side)
+        beyond |= equal & (not limit.strict)
         cells[beyond] = bounds[beyond]
         side[beyond, place] = limit.side
     return side if side.any() else None
+
+
+def learn_limit(limit: Limit, source: Source) -> Limit:
+    """Make a fixed limit strict if the column marks its unmeasured cells by a fill beyond it, like limit / sqrt(2)."""
+    if limit.holder is not None:
+        return limit
+    cells = source.number_column(limit.position)
+    fills = cells[_compare(cells, limit.bounds(source), limit.side)[0]]
+    return replace(limit, strict=bool(len(fills) > 1 and np.ptp(fills) == 0.0))
 
 
 def logarithm(cells: Floats, source: Source, position: int) -> Floats:
@@ -64,7 +78,8 @@ def logarithm(cells: Floats, source: Source, position: int) -> Floats:
     return np.log(cells)
 
 
-def _equal_in_single_precision(cells: Floats, bounds: Floats) -> Bools:
-    """A limit of 0.07 must catch a cell of 0.07 that has been stored as float32."""
+def _compare(cells: Floats, bounds: Floats, side: int) -> tuple[Bools, Bools]:
+    """Flag the cells beyond a limit, and those at it. A cell of 0.07 stored as float32 is at a limit of 0.07."""
     with np.errstate(over="ignore"):
-        return np.asarray(cells == bounds.astype(np.float32))
+        equal = (cells == bounds) | (cells == bounds.astype(np.float32))
+    return (side * (cells - bounds) > 0) & ~equal, equal

@@ -18,11 +18,15 @@ _FIRST_ROWS = 64
 
 @dataclass(frozen=True)
 class Ordinal:
-    """A column's `labels` as seen, lowest first. An ordered categorical also has its whole `scale`."""
+    """A column's `labels` as seen, lowest first. An ordered categorical also has its whole `scale`.
+
+    If it is `scored`, the levels' positions are modelled as numbers.
+    """
 
     position: int
     labels: list[Label]
     scale: list[Label] | None = None
+    scored: bool = False
 
     def encode(self, source: Source) -> Floats:
         """Return each cell's level. One that the fit never saw takes the nearest that it did."""

@@ -1,7 +1,6 @@
 """The outcome of a regression."""
 
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
 from bayesfa.arrays import Floats
-from bayesfa.data.source import Source, is_reordering
+from bayesfa.data.source import Source, is_reordering, label, listing
 
 
 def outcome_name(y: Any, columns: list[str]) -> str:
@@ -21,8 +20,8 @@ def outcome_name(y: Any, columns: list[str]) -> str:
     return name
 
 
-def read_outcome(y: Any, source: Source, name: str, blank: Callable[[Source], Source]) -> Floats:
-    """Return the outcome as one number for each of the source's rows, NaN where `blank` or the user left none."""
+def outcome_cells(y: Any, source: Source, name: str) -> Source:
+    """Return the outcome as a column with a cell for each of the source's rows."""
     if isinstance(y, np.ma.MaskedArray):
         y = np.where(np.ma.getmaskarray(y), np.nan, y.data)
     labelled = isinstance(y, pd.Series | pd.DataFrame)
@@ -39,7 +38,37 @@ def read_outcome(y: Any, source: Source, name: str, blank: Callable[[Source], So
             "X and y have the same index labels in different orders, so their rows may not match. "
             "Pass y.loc[X.index] to match them by label, or y.to_numpy() to match them by position."
         )
-    return blank(Source(pd.DataFrame(cells) if labelled else cells.reshape(-1, 1), [name])).number_column(0)
+    return Source(pd.DataFrame(cells) if labelled else cells.reshape(-1, 1), [name])
+
+
+def learn_classes(cells: Source) -> list[Any]:
+    """Return an outcome's two classes, in the order of its categories or else sorted."""
+    seen, name = pd.Series(cells.column(0)).dropna().drop_duplicates(), cells.columns[0]
+    if seen.dtype.kind == "f":
+        cells.number_column(0)  # which refuses infinity
+    if len(seen) > 2:
+        kind = "continuous" if seen.dtype.kind == "f" and (seen % 1).any() else "multiclass"
+        raise ValueError(
+            f"Only binary classification is supported, but the outcome {name!r} is {kind}: it has {len(seen):,} "
+            "values. Group them into two, or use FactorRegression for a number."
+        )
+    if len(seen) < 2:
+        raise ValueError(
+            f"The outcome {name!r} has {'one class' if len(seen) else 'no class'}, and needs two."
+        )
+    declared = isinstance(seen.dtype, pd.CategoricalDtype)
+    ordered = seen.sort_values() if declared else sorted(seen, key=lambda own: (isinstance(own, str), own))
+    return [own if type(own) is float else label(own) for own in ordered]
+
+
+def encode_classes(cells: Source, classes: list[Any]) -> Floats:
+    """Return 0 for the first class, 1 for the second, and NaN for a missing cell."""
+    (codes, found), known = cells.distinct(0), [str(label(own)) for own in classes]
+    for code, own in enumerate(found):
+        if str(own) not in known:
+            where = cells.cell(int((codes == code).argmax()), 0)
+            raise ValueError(f"Found {own!r} in {where}, which is neither of the classes {listing(classes)}.")
+    return np.array([*(known.index(str(own)) for own in found), np.nan])[codes]
 
 
 def outcome_levels(values: Floats) -> Floats:
@@ -61,6 +90,6 @@ def check_outcome(values: Floats, name: str) -> None:
     if len(levels) == 2:
         warnings.warn(
             f"The outcome {name!r} is binary, so this is a linear probability model: predictions can fall "
-            "outside its two values, and prediction intervals treat it as continuous.",
+            "outside its two values, and prediction intervals treat it as continuous. See FactorClassifier.",
             stacklevel=4,
         )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesfa.arrays import Bools, Floats
+from bayesfa.arrays import Bools, Floats, Ints
 from bayesfa.data.cells import EXACT, Cells
 from bayesfa.data.moments import covariance_root, read_covariance, read_mean, screen_matrix
 from bayesfa.data.roles import Roles, assign_roles, find_column
@@ -50,10 +50,34 @@ def reduce_table(table: Table, absent: Bools | None = None) -> Reduced:
     """Collapse the rows that can be. Parts that will be merged must share the whole table's `absent` mask."""
     absent = absent_variables(table) if absent is None else absent
     low, high, complete, empty = _survey(table, absent)
-    others = ~(complete | empty)
-    rest = Cells.from_table(table if others.all() else table.take(others))
+    others, count = ~(complete | empty), int(complete.sum())
+    if table.weights is None:
+        rest, root = (
+            Cells.from_table(table if others.all() else table.take(others)),
+            _root(table, complete, absent),
+        )
+    else:
+        rest = Cells.from_table(table.take(np.flatnonzero(others).repeat(_copies(table.weights[others]))))
+        scale = np.sqrt(table.weights)[:, None]
+        root = _root(
+            replace(table, values=table.values * scale, design=table.design * scale), complete, absent
+        )
+        count = max(round(table.weights[complete].sum()), len(root))
     rest.codes[:, absent & (table.levels == 0)], rest.values[:, absent[table.levels == 0]] = EXACT, 0.0
-    return Reduced(_root(table, complete, absent), int(complete.sum()), rest, low, high, int(empty.sum()))
+    return Reduced(root, count, rest, low, high, int(empty.sum()))
+
+
+def likelihood_weights(table: Table) -> Floats:
+    """Return how many times `reduce_table` counts each of a weighted table's rows."""
+    assert table.weights is not None
+    weights, (_, _, complete, empty) = table.weights.copy(), _survey(table, absent_variables(table))
+    weights[~(complete | empty)] = _copies(weights[~(complete | empty)])
+    return weights
+
+
+def _copies(weights: Floats) -> Ints:
+    """Round weights systematically. Each copy of a row has latent values of its own, so none can be a fraction."""
+    return np.diff(np.floor(0.5 + np.cumsum(weights)), prepend=0.0).astype(np.intp)
 
 
 def reduce_groups(table: Table) -> list[Reduced]:
@@ -137,6 +161,7 @@ def _moment_schema(
     predictors = Source(np.empty((0, len(kept))), source.names and [columns[j] for j in kept])
     assigned = assign_roles(roles, predictors.columns)
     needing_rows = {"ordinal": assigned.ordinal, "log_transform": assigned.logged, "limits": assigned.limits}
+    needing_rows["a survey design"] = assigned.survey.positions if assigned.survey else []
     if named := [role for role, given in needing_rows.items() if given]:
         raise ValueError(f"A covariance matrix is not enough for {' or '.join(named)}. Fit the rows instead.")
     name = None if not last else columns[last[0]] if source.names else "y"

@@ -12,6 +12,7 @@ import numpy as np
 
 from bayesfa.data.limits import Limit
 from bayesfa.data.source import listing
+from bayesfa.data.survey import Survey, SurveyColumns
 
 Column = str | int
 Columns = Column | Iterable[Column] | None
@@ -34,6 +35,11 @@ class Roles:
     detected_levels: int = 4  # the most that whole numbers may have for ordinal="auto" to take them
     variables: Columns = None  # if given, columns with no role are ignored
     groups: Column | None = None
+    survey: Survey | None = None
+    observed: bool = (
+        False  # whether ordinal="auto" takes levels as they are observed, with nothing latent behind them
+    )
+    classifies: bool = False  # whether the outcome is one of two classes
 
     @property
     def detects_ordinal(self) -> bool:
@@ -51,6 +57,7 @@ class Assignment:
     logged: list[int]
     limits: list[Limit]
     groups: int | None = None
+    survey: SurveyColumns | None = None
 
     @property
     def unassigned(self) -> list[int]:
@@ -65,9 +72,9 @@ def assign_roles(roles: Roles, columns: list[str]) -> Assignment:
         raise ValueError(f"center must be True or False, not {roles.center!r}.")
     places = {name: position for position, name in enumerate(columns)}
     all_ordinal, all_logged = _is_keyword(roles.ordinal, "all"), _is_keyword(roles.log_transform, "all")
-    covariates = _find_all(roles.covariates, places, "covariates")
-    ordinal = _find_all(None if all_ordinal or roles.detects_ordinal else roles.ordinal, places, "ordinal")
-    logged = _find_all(None if all_logged else roles.log_transform, places, "log_transform")
+    covariates = find_columns(roles.covariates, places, "covariates")
+    ordinal = find_columns(None if all_ordinal or roles.detects_ordinal else roles.ordinal, places, "ordinal")
+    logged = find_columns(None if all_logged else roles.log_transform, places, "log_transform")
     limits = [
         *_read_limits(roles.lower_limits, places, "lower_limits", side=-1),
         *_read_limits(roles.upper_limits, places, "upper_limits", side=1),
@@ -75,10 +82,11 @@ def assign_roles(roles: Roles, columns: list[str]) -> Assignment:
     limited = {limit.position for limit in limits}
     holders = {limit.holder for limit in limits if limit.holder is not None}
     groups = None if roles.groups is None else find_column(roles.groups, places, "groups")
-    unmodelled = {*holders, *covariates, groups}
+    survey = _find_survey(roles.survey, places)
+    unmodelled = {*holders, *covariates, groups, *(survey.positions if survey else ())}
     variables = [position for position in range(len(columns)) if position not in unmodelled]
     if roles.variables is not None:
-        variables = sorted(_find_all(roles.variables, places, "model"))
+        variables = sorted(find_columns(roles.variables, places, "model"))
         for role, taken in (
             ("a covariate", covariates),
             ("a column of limits", holders),
@@ -100,11 +108,16 @@ def assign_roles(roles: Roles, columns: list[str]) -> Assignment:
         "a column of limits": holders,
         "the groups": set() if groups is None else {groups},
     }
+    if survey is not None:
+        _refuse_clash(
+            {*ordinal, *limited}.intersection(survey.positions), "modelled", "in the survey design", columns
+        )
+        logged = [j for j in logged if j in covariates or j not in survey.positions]
     for first, second in combinations(exclusive, 2):
         _refuse_clash(exclusive[first] & exclusive[second], first, second, columns)
     for role in ("ordinal", "a column of limits"):
         _refuse_clash(exclusive[role].intersection(logged), role, "log-transformed", columns)
-    return Assignment(variables, covariates, sorted(ordinal), sorted(logged), limits, groups)
+    return Assignment(variables, covariates, sorted(ordinal), sorted(logged), limits, groups, survey)
 
 
 def find_column(column: Any, places: Mapping[str, int], parameter: str) -> int:
@@ -122,11 +135,26 @@ def find_column(column: Any, places: Mapping[str, int], parameter: str) -> int:
     return int(column) % len(places)
 
 
+def _find_survey(survey: Any, places: Mapping[str, int]) -> SurveyColumns | None:
+    if survey is None:
+        return None
+    if not isinstance(survey, Survey):
+        raise ValueError(
+            f"survey must be a bayesfa.Survey, as in Survey('weight'), not {type(survey).__name__}."
+        )
+    others = (
+        None if own is None else find_column(own, places, "survey")
+        for own in (survey.strata, survey.clusters)
+    )
+    return SurveyColumns(find_column(survey.weights, places, "survey"), *others)
+
+
 def _is_keyword(given: Any, keyword: str) -> bool:
     return isinstance(given, str) and given == keyword
 
 
-def _find_all(given: Any, places: Mapping[str, int], parameter: str) -> list[int]:
+def find_columns(given: Any, places: Mapping[str, int], parameter: str) -> list[int]:
+    """Return the positions of one column, several or none."""
     if given is None:
         return []
     if isinstance(given, str) or not isinstance(given, Iterable):

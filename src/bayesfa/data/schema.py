@@ -13,15 +13,17 @@ from bayesfa.data.arrangement import refuse_long_format, refuse_matrix
 from bayesfa.data.completion import fill_missing
 from bayesfa.data.covariates import Covariate, design_matrix, learn_covariate
 from bayesfa.data.derived import derived_in_rows
+from bayesfa.data.gaps import GapModel
 from bayesfa.data.grouping import Grouping
-from bayesfa.data.limits import Limit, censor, logarithm
+from bayesfa.data.limits import Limit, censor, learn_limit, logarithm
 from bayesfa.data.missing import Codes, read_codes
 from bayesfa.data.ordinals import Ordinal, detect_ordinals, learn_ordinal
-from bayesfa.data.outcome import check_outcome, outcome_name, read_outcome
+from bayesfa.data.outcome import check_outcome, encode_classes, learn_classes, outcome_cells, outcome_name
 from bayesfa.data.ranges import Ranges
 from bayesfa.data.roles import Missing, Roles, assign_roles
 from bayesfa.data.screening import Columns, check_new, check_training
 from bayesfa.data.source import Label, Source, as_source, listing
+from bayesfa.data.survey import SurveyColumns
 from bayesfa.data.table import Table
 from bayesfa.dialect import either
 
@@ -58,6 +60,8 @@ class Schema:
         What was assumed about the data.
     selective : bool
         Whether the variables were chosen by name, so that later frames need only the columns that are used.
+    survey, gaps, classes
+        Where a sampling design is; how covariates are imputed; and a binary outcome's two values. Each may be None.
     """
 
     columns: list[str]
@@ -75,6 +79,9 @@ class Schema:
     notes: list[str] = field(default_factory=list)
     grouping: Grouping | None = None
     selective: bool = False
+    survey: SurveyColumns | None = None
+    gaps: GapModel | None = field(default=None, compare=False)
+    classes: list[Label] | None = None
 
     def __post_init__(self) -> None:
         if len(self.positions) + (self.outcome is not None) < 2:
@@ -106,7 +113,7 @@ class Schema:
     @property
     def ordinal(self) -> dict[str, list[Label]]:
         """Each ordinal variable's labels, lowest first. A column with one level is just a constant."""
-        codings = (coding for coding in self.ordinal_codings if len(coding.labels) > 1)
+        codings = (coding for coding in self.ordinal_codings if len(coding.labels) > 1 and not coding.scored)
         return {self.columns[coding.position]: coding.labels for coding in codings}
 
     @cached_property
@@ -114,7 +121,7 @@ class Schema:
         """The number of levels of each variable and the outcome, and zero for those that are continuous."""
         ordinal = self.ordinal
         counts = [len(ordinal.get(name, ())) for name in self.variables]
-        return np.array(counts + [0] * (self.outcome is not None), dtype=np.intp)
+        return np.array(counts + [len(self.classes or ())] * (self.outcome is not None), dtype=np.intp)
 
     @property
     def logged(self) -> list[str]:
@@ -140,10 +147,11 @@ class Schema:
         """Return X as it is, checked and with no outcome, if none of its columns has a role."""
         return self._checked_values(self._read(X), False) if self._is_plain else None
 
-    def encode(self, X: Any, y: Any = None, *, screened: bool = False) -> Table:
+    def encode(self, X: Any, y: Any = None, *, screened: bool = False, fill: bool = True) -> Table:
         """Check some rows and put them in the model's form. The outcome is missing if `y` is None.
 
-        The rows that the schema was learned from are `screened` already.
+        The rows that the schema was learned from are `screened` already. Without `fill`, any covariate may have
+        gaps, and they stay NaN.
         """
         source = self._read(X)
         numbers = self._checked_values(source, screened)
@@ -161,19 +169,28 @@ class Schema:
             if (seen := ~np.isnan(column)).any():
                 column[seen] = column[seen].mean()
         groups = None if self.grouping is None else self.grouping.encode(source)
-        return Table(
-            values, design_matrix(source, self.covariate_codings, self.center), self.levels, side, groups
-        )
+        imputed = [] if self.gaps is None else [self.terms[term] for term in self.gaps.terms]
+        design = design_matrix(source, self.covariate_codings, self.center, imputed if fill else self.terms)
+        table = Table(values, design, self.levels, side, groups)
+        return self.gaps.fill(table) if fill and self.gaps is not None else table
+
+    def outcome_cells(self, y: Any, source: Source) -> Source:
+        """Return the outcome of some rows as it was given, but that any code is missing."""
+        return self.codes.blank(outcome_cells(y, source, str(self.outcome)), [str(self.outcome)])
 
     def read_outcome(self, y: Any, source: Source) -> Floats:
-        """Return the outcome of some rows, in which any code is missing."""
-        name = str(self.outcome)
-        return read_outcome(y, source, name, lambda cells: self.codes.blank(cells, [name]))
+        """Return the outcome of some rows as numbers."""
+        cells = self.outcome_cells(y, source)
+        return cells.number_column(0) if self.classes is None else encode_classes(cells, self.classes)
 
     def fill(self, X: Any, values: Floats) -> Any:
         """Return a copy of X whose missing cells come from `values`, which is on the scale of a `Table`."""
 
         source = as_source(X)
+        if self.survey is not None and len(source.columns) < len(self.columns):
+            raise ValueError(
+                "To fill in X, pass it with the columns of its survey design, which may be empty."
+            )
         source = self.codes.blank(source, source.columns) if self._is_rearranged(source) else self._read(X)
         modelled = [position for position in self.positions if self.columns[position] not in self.derived]
         found = {
@@ -192,12 +209,19 @@ class Schema:
             for position, place in self._places.items()
         }
         if self.outcome is not None:
-            columns[self.outcome] = values[:, len(self.positions)]
+            outcome = values[:, len(self.positions)]
+            columns[self.outcome] = (
+                outcome if self.classes is None else np.array(self.classes)[outcome.astype(int)]
+            )
         return pd.DataFrame(columns)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the schema as plain values that JSON can hold."""
-        return asdict(replace(self, ranges=None)) | {"ranges": self.ranges and self.ranges.to_lists()}
+        arrays = {
+            "ranges": self.ranges and self.ranges.to_lists(),
+            "gaps": self.gaps and self.gaps.to_lists(),
+        }
+        return asdict(replace(self, ranges=None, gaps=None)) | arrays
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Schema":
@@ -209,6 +233,8 @@ class Schema:
         rebuilt["codes"] = Codes(**fields.get("codes", {}))
         rebuilt["ranges"] = Ranges.from_lists(fields["ranges"]) if fields.get("ranges") else None
         rebuilt["grouping"] = fields.get("grouping") and Grouping(**fields["grouping"])
+        rebuilt["survey"] = fields.get("survey") and SurveyColumns(**fields["survey"])
+        rebuilt["gaps"] = fields.get("gaps") and GapModel.from_lists(fields["gaps"])
         return cls(**(fields | rebuilt))
 
     @cached_property
@@ -239,6 +265,8 @@ class Schema:
                 raise ValueError(f"X lacks columns that the model uses: {listing(lacking)}.")
             frame = pd.DataFrame(source.data, columns=source.names).reindex(columns=self.columns)
             source = Source(frame, self.columns)
+        elif self.survey is not None:
+            source = self.survey.restore(source, self.columns)
         source.check_columns(self.columns, self.named)
         return self.codes.blank(source, self.columns)
 
@@ -309,7 +337,11 @@ def learn_schema(X: Any, roles: Roles, y: Any = None) -> Schema:
     if isinstance(source.data, pd.DataFrame) and y is None:
         refuse_long_format(source.data)
     schema = describe_columns(source, roles, None if y is None else outcome_name(y, source.columns))
-    if schema.outcome is not None:
+    blanked = schema.codes.blank(source, schema.columns)
+    schema = replace(schema, limits=[learn_limit(limit, blanked) for limit in schema.limits])
+    if roles.classifies:
+        schema = replace(schema, classes=learn_classes(schema.outcome_cells(y, source)))
+    elif schema.outcome is not None:
         check_outcome(schema.read_outcome(y, source), schema.outcome)
     schema = screen_rows(schema, source, y, roles, whole=True)
     kept = [
@@ -355,7 +387,9 @@ def describe_columns(source: Source, roles: Roles, outcome: str | None) -> Schem
     source = codes.blank(source, columns)
     at = assigned.groups
     ordinals = [learn_ordinal(source, position) for position in assigned.ordinal]
-    if roles.detects_ordinal:
+    if roles.detects_ordinal and roles.observed:
+        ordinals += [replace(own, scored=True) for own in detect_ordinals(source, assigned.unassigned, 0)]
+    elif roles.detects_ordinal:
         ordinals += detect_ordinals(source, assigned.unassigned, roles.detected_levels)
     return Schema(
         columns=[str(name) for name in columns],
@@ -370,4 +404,5 @@ def describe_columns(source: Source, roles: Roles, outcome: str | None) -> Schem
         codes=codes,
         grouping=None if at is None else Grouping.of(columns[at], at, source.distinct(at)[1]),
         selective=roles.variables is not None,
+        survey=assigned.survey,
     )

@@ -25,6 +25,10 @@ class Table:
         -1 where the true value is at or below the one held, 1 where it is at or above, and otherwise 0.
     groups : array of shape (rows,), or None
         The number of each row's group, if the model has groups.
+    weights, clusters : arrays of shape (rows,), or None
+        How many rows each one counts as, and the number of its cluster in a survey.
+    gaps : array like `design`, or None
+        Where the design was imputed.
     """
 
     values: Floats
@@ -32,12 +36,14 @@ class Table:
     levels: Ints
     side: NDArray[np.int8] | None = None
     groups: Ints | None = None
+    weights: Floats | None = None
+    clusters: Ints | None = None
+    gaps: Bools | None = None
 
     def __len__(self) -> int:
         return len(self.values)
 
     def take(self, rows: Ints | Bools | slice) -> "Table":
         """Return some of the rows."""
-        side = None if self.side is None else self.side[rows]
-        groups = None if self.groups is None else self.groups[rows]
-        return Table(self.values[rows], self.design[rows], self.levels, side, groups)
+        by_row = {name: own[rows] for name, own in vars(self).items() if own is not None and name != "levels"}
+        return Table(levels=self.levels, **by_row)

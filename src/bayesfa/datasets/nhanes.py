@@ -23,17 +23,25 @@ DETECTION_LIMITS = {
 
 # The columns taken from each of CDC's files, and their names here.
 COLUMNS = {
-    "PHTHTE_J": {name: name for name in DETECTION_LIMITS},
-    "DEMO_J": {"RIDAGEYR": "age", "RIAGENDR": "sex"},
+    "PHTHTE_J": {name: name for name in DETECTION_LIMITS} | {"WTSB2YR": "weight"},
+    "DEMO_J": {
+        "RIDAGEYR": "age",
+        "RIAGENDR": "sex",
+        "INDFMPIR": "income",
+        "SDMVSTRA": "stratum",
+        "SDMVPSU": "psu",
+    },
     "BMX_J": {"BMXBMI": "BMI"},
     "ALB_CR_J": {"URXUCR": "creatinine"},
 }
+_SURVEY = ("weight", "income", "stratum", "psu")
 
 
 def fetch_nhanes(
     data_home: str | Path | None = None,
     *,
     creatinine: bool = False,
+    survey: bool = False,
     download_if_missing: bool = True,
     base_url: str = CDC_URL,
     timeout: float = 120.0,
@@ -41,7 +49,6 @@ def fetch_nhanes(
     """Load the TEB-FAR paper's sample: 1,724 people over 18 with 19 phthalate metabolites and a BMI.
 
     The data are in the public domain, from the CDC's National Center for Health Statistics.
-    The survey's sampling weights are left out.
 
     Parameters
     ----------
@@ -50,6 +57,9 @@ def fetch_nhanes(
         downloaded again. The default is the user's cache folder.
     creatinine : bool, default=False
         Add urinary creatinine (mg/dL) to `frame`, from a fourth file, ALB_CR_J.xpt.
+    survey : bool, default=False
+        Add the design to `frame`: the subsample's `weight`, `stratum` and `psu`. Add `income` too, as a multiple
+        of the poverty line, which some people didn't give.
     download_if_missing : bool, default=True
         If False, an absent file raises FileNotFoundError.
     base_url : str
@@ -76,7 +86,9 @@ def fetch_nhanes(
     for name, columns in COLUMNS.items():
         if name == "ALB_CR_J" and not creatinine:
             continue
-        read = partial(_read, columns=columns)
+        read = partial(
+            _read, columns={old: new for old, new in columns.items() if survey or new not in _SURVEY}
+        )
         path = next(folder.glob(f"{name}.[xX][pP][tT]"), folder / f"{name}.xpt")
         if not path.exists():
             if not download_if_missing:
@@ -88,6 +100,8 @@ def fetch_nhanes(
     frame = tables[0].join(tables[1:]).dropna(subset=[*metabolites, "BMI"])
     frame = frame[frame["age"] > 18].sort_index()
     frame["sex"] = frame["sex"].map({1: "male", 2: "female"}).astype("category")
+    if survey:
+        frame["weight"] = frame["weight"].round(6)  # SAS's zero can be read as 5e-79
     variables = np.log(frame[metabolites]).join(frame["BMI"])
     variables = (variables - variables.mean()) / variables.std()
     return Bunch(

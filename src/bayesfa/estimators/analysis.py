@@ -8,6 +8,8 @@ from bayesfa.data.reduction import reduce_covariance, reduce_table
 from bayesfa.data.roles import Columns, Missing
 from bayesfa.data.schema import learn_schema
 from bayesfa.data.streaming import reduce_chunks
+from bayesfa.data.survey import Survey
+from bayesfa.data.training import refuse_weights, training_rows
 from bayesfa.estimators.base import FactorModel
 from bayesfa.estimators.settings import Limits, Preset, RotationChoice
 from bayesfa.model.priors import NMIG, NoisePrior, Prior
@@ -94,6 +96,7 @@ class FactorAnalysis(FactorModel):
         log_transform: Columns = None,
         missing: Missing = None,
         keep_codes: bool = False,
+        survey: Survey | None = None,
         method: Method | str = "gibbs",
         chains: int = 4,
         warmup: int | None = None,
@@ -106,20 +109,27 @@ class FactorAnalysis(FactorModel):
     ) -> None:
         self._keep(locals())
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit an array or frame of shape (rows, columns), in which NaN is a missing cell. `y` is ignored.
 
-        A Dask collection is reduced where it lives.
+        `sample_weight` counts how often each row occurred. A Dask collection is reduced where it lives.
         """
         request, roles = self._settings(streamed=is_dask(X))
         if is_dask(X):
+            refuse_weights(sample_weight)
             schema, (reduced,) = reduce_dask(X, None, roles)
             return self._fit_data(Data(schema, (reduced,), "chunks"), request)
         schema = learn_schema(X, roles)
         check_shape(schema, request)
-        table = schema.encode(X, screened=True)
+        schema, table, _, strata = training_rows(schema, X, None, sample_weight, request.seed)
+        kept = table if request.method.wants_rows or schema.gaps or schema.survey else None
         data = Data(
-            schema, (reduce_table(table),), "rows", table=table if request.method.wants_rows else None
+            schema,
+            (reduce_table(table),),
+            "rows",
+            table=kept,
+            strata=strata,
+            weighted=sample_weight is not None,
         )
         del table  # which is several times the size of ordinal cells
         return self._fit_data(data, request, X)
@@ -193,6 +203,7 @@ class SparseFactorAnalysis(FactorAnalysis):
         log_transform: Columns = None,
         missing: Missing = None,
         keep_codes: bool = False,
+        survey: Survey | None = None,
         method: Method | str = "gibbs",
         chains: int = 4,
         warmup: int | None = None,
@@ -240,6 +251,7 @@ class ProbabilisticPCA(FactorAnalysis):
         log_transform: Columns = None,
         missing: Missing = None,
         keep_codes: bool = False,
+        survey: Survey | None = None,
         method: Method | str = "gibbs",
         chains: int = 4,
         warmup: int | None = None,

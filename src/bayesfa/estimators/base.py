@@ -56,7 +56,11 @@ class FactorModel(RowMethods, BaseEstimator):  # type: ignore[misc]
         given = self.get_params(deep=False)
         request = resolve(given, self._preset)
         roles = Roles(**{name: given[name] for name in Roles.__dataclass_fields__ if name in given})
-        roles = replace(roles, drops_derived=not request.spec.noise.pooled)
+        roles = replace(roles, drops_derived=not request.spec.noise.pooled, observed=not self._preset.likert)
+        if streamed and roles.survey is not None:
+            raise ValueError(
+                "A survey design needs the rows themselves, in memory, and not a stream of them."
+            )
         if self._preset.likert and request.method.fits_ordinal:
             return request, replace(roles, detected_levels=7)
         return request, replace(roles, ordinal=None) if streamed and roles.detects_ordinal else roles

@@ -12,6 +12,7 @@ from bayesfa.data.roles import Column, Columns, Missing, Roles
 from bayesfa.data.schema import learn_schema
 from bayesfa.data.source import as_source
 from bayesfa.data.streaming import peek_chunks, reduce_chunks
+from bayesfa.data.training import refuse_weights, training_rows
 from bayesfa.dialect import setting
 from bayesfa.estimators.grouped import GroupedMethods
 from bayesfa.estimators.settings import Limits, check_choice, resolve_run
@@ -96,21 +97,23 @@ class ConfirmatoryFactorAnalysis(GroupedMethods):
     ) -> None:
         self._keep(locals())
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit an array or frame of shape (rows, columns), in which NaN is a missing cell. `y` is ignored.
 
-        A Dask collection is reduced where it lives.
+        `sample_weight` counts how often each row occurred. A Dask collection is reduced where it lives.
         """
         if is_dask(X):
+            refuse_weights(sample_weight)
             request, roles = self._request(
                 X._meta_nonempty if hasattr(X, "columns") else np.zeros((1, X.shape[-1]))
             )
             schema, groups = reduce_dask(X, None, roles)
             return self._confirm(Data(schema, tuple(groups), "chunks"), request)
         request, roles = self._request(X)
-        schema = learn_schema(X, roles)
+        schema, table, _, _ = training_rows(learn_schema(X, roles), X, None, sample_weight, request.seed)
+        kept, weighted = table if schema.gaps else None, sample_weight is not None
         return self._confirm(
-            Data(schema, tuple(reduce_groups(schema.encode(X, screened=True))), "rows"), request, X
+            Data(schema, tuple(reduce_groups(table)), "rows", True, kept, weighted=weighted), request, X
         )
 
     def fit_covariance(self, matrix: Any, n_samples: int, mean: Any = None) -> Self:

@@ -3,77 +3,22 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.random import Generator
 
 from bayesfa.arrays import Floats
 from bayesfa.data.distributed import is_dask, map_rows
 from bayesfa.data.table import Table
-from bayesfa.estimators.results import required
-from bayesfa.estimators.row_methods import RowMethods
+from bayesfa.estimators.coefficients import Coefficients
+from bayesfa.estimators.effects import Measure
 from bayesfa.model import rows
 from bayesfa.model.parameters import Parameters
-from bayesfa.posterior.posterior import flatten, posterior_mean
 from bayesfa.wording import check_probability
-from bayesfa.workflow.targeting.selection import Tuning
-
-JOINT_EFFECT = "all predictors, +IQR"
 
 _BLOCK_VALUES = 2**22  # draws times rows
 
 
-class Predictions(RowMethods):
-    """Coefficients, predictions and their intervals."""
-
-    @property
-    def coef_(self) -> Floats:
-        """One coefficient for each column of X, in the data's units.
-
-        It is per unit of the logarithm for a logged column, and per latent standard deviation for an ordinal one.
-        A covariate with two categories has their difference, and one with more has NaN: see `effects`. A column
-        of limits has zero.
-        """
-        return self.fit_.by_column(*(own[:, 0] for own in self.fit_.prediction_map))
-
-    @property
-    def intercept_(self) -> float:
-        """The prediction where every column is zero; NaN after a covariance matrix with no mean."""
-        return float(posterior_mean(self.fit_.intercepts))
-
-    @property
-    def outcome_loadings_(self) -> pd.Series:
-        """The outcome's loading on each factor."""
-        loadings = posterior_mean(self.fit_.posterior.loadings[:, :, -1])
-        return pd.Series(loadings, self._factors, name=self.fit_.schema.outcome)
-
-    @property
-    def outcome_variance_(self) -> float:
-        """The outcome's noise variance as it was given or chosen, or else its mean; a share if `scale` is on."""
-        return float(self._tuning.variance or self.fit_.outcome_variances.mean())
-
-    @property
-    def cv_results_(self) -> pd.DataFrame:
-        """At each grid value: the held-out mean squared error, its standard error, and its weight in the fit."""
-        tuning = self._tuning
-        grid = required(tuning.grid, 'outcome_variance="average" or "cv"')
-        return pd.DataFrame(
-            {"outcome_variance": grid, "mse": tuning.mse, "mse_se": tuning.mse_se, "weight": tuning.weights}
-        )
-
-    def effects(self, ci_prob: float = 0.95) -> pd.DataFrame:
-        """Return the mean, sd and equal-tailed interval of each predictor's and covariate's coefficient.
-
-        The last row is the change in the outcome when every predictor rises by its interquartile range.
-        """
-        fit, tails = self.fit_, _tails(ci_prob)
-        slopes, first = flatten(fit.equation.slopes), int(fit.schema.center)
-        joint = slopes @ required(fit.interquartile_ranges, "an outcome")
-        draws = np.column_stack([slopes, flatten(fit.equation.offsets)[:, first:], joint])
-        lower, upper = np.quantile(draws, tails, axis=0)
-        return pd.DataFrame(
-            {"mean": draws.mean(axis=0), "sd": draws.std(axis=0), "lower": lower, "upper": upper},
-            pd.Index([*fit.schema.variables, *fit.schema.terms[first:], JOINT_EFFECT], name="term"),
-        )
+class Predictions(Coefficients):
+    """Predictions of a number, and their intervals."""
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Return the outcome's posterior mean for each row and, if asked, the sd of a new observation.
@@ -104,7 +49,13 @@ class Predictions(RowMethods):
         return self._average(X, self.fit_.prediction_map, self._latent_means)[:, 0]
 
     def _latent_means(self, table: Table) -> Floats:
+        if self.fit_.unshrunk is not None:
+            return np.asarray(self._columns(table)[0] @ np.vstack(self.fit_.prediction_map))
         return self._by_block(table, lambda mean, _: mean.mean(axis=0)[:, None])
+
+    def _average_outcome(self, table: Table) -> Measure:
+        average = self._columns(table)[0].mean(axis=0)
+        return lambda draws: draws @ average[:, None]
 
     def _sds(self, X: Any) -> Floats:
         return self._spread(X, lambda mean, variance: np.sqrt(np.mean(mean**2 + variance, axis=0)))
@@ -119,10 +70,6 @@ class Predictions(RowMethods):
             self._encode(X),
             lambda mean, variance: measure(stretch * (mean - mean.mean(axis=0)), variance + extra),
         )
-
-    @property
-    def _tuning(self) -> Tuning:
-        return required(self.fit_.tuning, "an outcome")
 
     def _extra_variance(self, draws: Parameters) -> Floats:
         """Return what brings each draw's residual variance to the calibrated one, if there were folds.
@@ -139,16 +86,10 @@ class Predictions(RowMethods):
         parameters = self.fit_.row_parameters
         size = _BLOCK_VALUES // len(parameters.noise)
         blocks = (table.take(slice(first, first + size)) for first in range(0, max(len(table), 1), size))
-        return np.concatenate([use(*rows.outcome_moments(parameters, own, self._threads)) for own in blocks])
-
-    def _scored_rows(self, table: Table) -> Table:
-        if self._tuning.calibration is not None:
-            raise ValueError(
-                "A cross-validated fit chose its outcome variance from these rows, and scales its predictions' "
-                "spread afterwards, so its draws' likelihood doesn't describe its predictions. Its held-out errors "
-                'are in cv_results_. For leave-one-out, set outcome_variance to "sampled" or a number.'
-            )
-        return table.take(~np.isnan(table.values[:, -1]))
+        moments = (
+            (*rows.outcome_moments(parameters, own, self._threads), self._gap_variance(own)) for own in blocks
+        )
+        return np.concatenate([use(mean, variance + added) for mean, variance, added in moments])
 
     def _log_likelihood(self, draws: Parameters, table: Table) -> Floats:
         """Return the log likelihood of each outcome given its row's predictors."""

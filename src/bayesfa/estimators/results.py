@@ -120,7 +120,9 @@ class Results:
         ordinal = self.fit_.schema.ordinal
         counts = np.array([len(labels) - 1 for labels in ordinal.values()], dtype=int)
         cuts = np.full((len(counts), counts.max(initial=0)), np.nan)
-        cuts[np.arange(cuts.shape[1]) < counts[:, None]] = posterior_mean(self.fit_.features.thresholds)
+        cuts[np.arange(cuts.shape[1]) < counts[:, None]] = posterior_mean(self.fit_.features.thresholds)[
+            : counts.sum()
+        ]
         return pd.DataFrame(
             cuts, pd.Index(ordinal, name="variable"), pd.RangeIndex(1, cuts.shape[1] + 1, name="cut")
         )

@@ -182,6 +182,10 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
     def _training_likelihood(self, X: Any, y: Any, most_draws: int) -> Floats:
         """Return the log likelihoods (draw, row) that leave-one-out starts from."""
         fit, table = self.fit_, self._encode(X, y)
+        if fit.schema.survey or fit.schema.gaps:
+            raise ValueError(
+                "loo needs independent rows with all their covariates. Use `score` on held-out rows."
+            )
         own = np.array(signature(reduce_table(table)))
         if fit.record.source == "covariance" or not np.allclose(
             own, fit.record.signature, rtol=1e-8, atol=0.0

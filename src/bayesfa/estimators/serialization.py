@@ -15,6 +15,7 @@ ESTIMATORS = (
     "SparseFactorAnalysis",
     "ProbabilisticPCA",
     "FactorRegression",
+    "FactorClassifier",
     "ConfirmatoryFactorAnalysis",
 )
 
@@ -24,7 +25,7 @@ _HOMES = {
         kind.__name__: "bayesfa.priors"
         for kind in (*priors.PRIORS.values(), priors.InverseGamma, priors.HalfNormal)
     },
-    **dict.fromkeys((*ESTIMATORS, "ADVI", "NUTS"), "bayesfa"),
+    **dict.fromkeys((*ESTIMATORS, "ADVI", "NUTS", "Survey"), "bayesfa"),
     **dict.fromkeys(("KFold", "LeaveOneOut", "ShuffleSplit", "TimeSeriesSplit"), "sklearn.model_selection"),
     "Gibbs": "bayesfa.samplers.gibbs.driver",
 }

@@ -39,7 +39,7 @@ class Preset:
     prior: str | None = None  # None leaves it to the method
     pooled: bool = False
     standard_prior: Prior | None = None  # replaces `prior` for standardized variables
-    likert: bool = True  # whether ordinal="auto" takes up to seven levels, and streamed columns too
+    likert: bool = True  # whether ordinal="auto" looks for a latent variable behind a few levels
 
 
 def resolve(given: dict[str, Any], preset: Preset) -> Request:

@@ -25,9 +25,24 @@ def coefficients(model: Any, ci_prob: float = 0.95, ax: Axes | None = None) -> A
     table = estimates.predictor_effects
     shown = table.iloc[largest(table["mean"] / table["sd"], MOST_ROWS)].sort_values("mean", ascending=False)
     ax = canvas.axis(ax, canvas.tall(len(shown)))
+    outcome = "the probit of " * bool(estimates.fit.schema.classes) + outcome
     canvas.forest(ax, shown.index, shown)
     ax.set_xlabel(f"change in {outcome}\nper standard deviation, with {estimates.level} interval")
     canvas.say_part(ax, (len(shown), len(table), "predictors"))
+    return ax
+
+
+def mixture_effect(model: Any, exposures: Any = None, ci_prob: float = 0.95, ax: Axes | None = None) -> Axes:
+    """Draw the outcome's change as the exposures, by default all predictors, move together from their medians."""
+    estimates, outcome = _regression(model, "A picture of a mixture's effect", ci_prob)
+    classes, curve = estimates.fit.schema.classes, model.joint_effects(exposures, ci_prob=ci_prob)
+    levels = curve.index
+    ax = canvas.axis(ax)
+    ax.axhline(0, color=GREY, lw=0.8)
+    ax.fill_between(levels, curve["lower"], curve["upper"], color=BLUE, alpha=0.15, lw=0)
+    ax.plot(levels, curve["mean"], color=BLUE, lw=1.4, marker="o", ms=2.5)
+    subject = outcome if classes is None else f"P({outcome} = {canvas.label(classes[1])})"
+    ax.set(xlabel="quantile of every exposure", ylabel=f"change in {subject}")
     return ax
 
 
@@ -58,8 +73,17 @@ def predictions(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
         raise ValueError("A picture of predictions needs the observed outcomes: pass them as y.")
     rows, outcomes, part = some_rows(X, y)
     observed = estimates.fit.schema.encode(rows, outcomes).values[:, -1]
-    predicted = np.asarray(model.predict(rows))
     ax = canvas.axis(ax, (4.0, 3.6))
+    if estimates.fit.schema.classes is None:
+        predicted = np.asarray(model.predict(rows))
+    else:  # the shares of the second class, in tenths of the rows
+        known = ~np.isnan(observed)
+        predicted, observed = model.predict_proba(rows)[known, 1], observed[known]
+        groups = np.array_split(np.argsort(predicted), min(10, len(predicted)))
+        predicted, observed = (
+            np.array([own[group].mean() for group in groups]) for own in (predicted, observed)
+        )
+        outcome = f"share of {canvas.label(estimates.fit.schema.classes[1])}"
     few = len(observed) < 500
     ax.plot(predicted, observed, "o", ms=3.5 if few else 2.5, mew=0, color=BLUE, alpha=0.6 if few else 0.35)
     ax.axline((float(predicted.mean()),) * 2, slope=1, color=GREY, lw=1, label="equal")

@@ -13,6 +13,10 @@ WORKS = {
     "Bhattacharya & Dunson, 2011": (
         "Bhattacharya, A., & Dunson, D. B. (2011). Sparse Bayesian infinite factor models. Biometrika, 98, 291-306."
     ),
+    "Binder, 1983": (
+        "Binder, D. A. (1983). On the variances of asymptotically normal estimators from complex surveys. "
+        "International Statistical Review, 51, 279-292."
+    ),
     "Browne, 2001": (
         "Browne, M. W. (2001). An overview of analytic rotation in exploratory factor analysis. Multivariate "
         "Behavioral Research, 36, 111-150."
@@ -28,6 +32,14 @@ WORKS = {
     "Hendrickson & White, 1964": (
         "Hendrickson, A. E., & White, P. O. (1964). Promax: A quick method for rotation to oblique simple "
         "structure. British Journal of Statistical Psychology, 17, 65-70."
+    ),
+    "Hahn et al., 2013": (
+        "Hahn, P. R., Carvalho, C. M., & Mukherjee, S. (2013). Partial factor modeling: Predictor-dependent "
+        "shrinkage for linear regression. Journal of the American Statistical Association, 108, 999-1008."
+    ),
+    "Hoff & Yu, 2019": (
+        "Hoff, P., & Yu, C. (2019). Exact adaptive confidence intervals for linear regression coefficients. "
+        "Electronic Journal of Statistics, 13, 94-119."
     ),
     "Hoffman & Gelman, 2014": (
         "Hoffman, M. D., & Gelman, A. (2014). The No-U-Turn sampler: Adaptively setting path lengths in Hamiltonian "

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfa.arrays import Ints
+from bayesfa.report import effects
 from bayesfa.wording import counted, fixed, joined, percent, plain, significant
 from bayesfa.workflow.estimates import SALIENT, Estimates, largest
 
@@ -15,14 +16,20 @@ def headline(estimates: Estimates) -> str:
     """Return the main result."""
     count, variables = len(estimates.factors), counted(int(estimates.fit.features.fitted.sum()), "variable")
     if count and estimates.coefficients is not None:
-        joint = next(estimates.coefficients.tail(1).itertuples())
+        joint, outcome = (
+            estimates.coefficients.iloc[-1],
+            _labelled(estimates, str(estimates.fit.schema.outcome)),
+        )
+        mean, lower, upper = joint[["mean", "lower", "upper"]]
+        if estimates.fit.schema.classes is not None:
+            mean, lower, upper = joint.filter(like="risk_difference")
+            outcome = effects.outcome(estimates.fit)
         return (
-            "Where every predictor is higher by its interquartile range, the model expects "
-            f"{_labelled(estimates, str(estimates.fit.schema.outcome))} to be {significant(abs(joint.mean))} "
-            f"{'higher' if joint.mean > 0 else 'lower'} ({estimates.level} interval for the difference: "
-            f"{significant(joint.lower)} to {significant(joint.upper)})."
+            f"Where {effects.joint_change(estimates)}, the model expects {outcome} to be {significant(abs(mean))} "
+            f"{'higher' if mean > 0 else 'lower'} ({estimates.level} interval for the difference: "
+            f"{significant(lower)} to {significant(upper)})."
             + " The data are also consistent with no difference."
-            * bool(joint.lower <= 0 <= joint.upper)
+            * bool(lower <= 0 <= upper)
         )
     if estimates.is_regression:
         return f"The model has no factors, so no predictor bears on {plain(estimates.fit.schema.outcome)}."
@@ -108,10 +115,10 @@ def other_findings(estimates: Estimates) -> list[str]:
 
 
 def _regression(estimates: Estimates) -> list[str]:
-    effects, outcome = estimates.predictor_effects, plain(estimates.fit.schema.outcome)
-    effects = effects.iloc[np.argsort(-effects["mean"].abs().to_numpy(), kind="stable")]
+    table, outcome = estimates.predictor_effects, effects.outcome(estimates.fit)
+    table = table.iloc[np.argsort(-table["mean"].abs().to_numpy(), kind="stable")]
     found = []
-    for word, side in (("higher", effects[effects["lower"] > 0]), ("lower", effects[effects["upper"] < 0])):
+    for word, side in (("higher", table[table["lower"] > 0]), ("lower", table[table["upper"] < 0])):
         if len(side):
             names = _names(estimates, estimates.variables.get_indexer(side.index))
             found.append(f"With the other predictors held fixed, {outcome} is {word} with higher {names}.")
@@ -126,6 +133,8 @@ def _regression(estimates: Estimates) -> list[str]:
 
 def _held_out(estimates: Estimates, results: pd.DataFrame) -> str:
     record, error = estimates.fit.record, np.sqrt(np.average(results["mse"], weights=results["weight"]))
+    if estimates.fit.schema.classes is not None:
+        return f"In cross-validation the probabilities' mean squared error (Brier score) was {significant(error**2)}."
     text = f"In cross-validation the predictions' root mean squared error was about {significant(error)}"
     if not record.standardized or estimates.fit.tuning is None:
         return f"{text}."

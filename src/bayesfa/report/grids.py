@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from bayesfa.arrays import Ints
+from bayesfa.report import effects
 from bayesfa.wording import chance, fixed, joined, percent, plain, significant
-from bayesfa.workflow.estimates import SALIENT, Estimates, describe, largest
+from bayesfa.workflow.estimates import SALIENT, Estimates, largest
 
 Format = Callable[[float], str]
 
@@ -88,7 +89,7 @@ def loading_matrix(estimates: Estimates, terminal: bool, intervals: bool = True)
     table = estimates.some_loadings(np.repeat(variables, len(factors)), np.tile(factors, len(variables)))
     features = estimates.fit.features
     parts = [features.uniquenesses] if terminal else [features.communalities, features.uniquenesses]
-    shares = [describe(draws[:, :, variables], estimates.ci_prob).itertuples() for draws in parts]
+    shares = [estimates.describe(draws[:, :, variables]).itertuples() for draws in parts]
     entries, rows = iter(table.itertuples()), []
     for j, *own in zip(variables, *shares, strict=True):
         found, cells = [next(entries) for _ in factors], [_name(estimates, estimates.variables[j])]
@@ -139,7 +140,7 @@ def _leading_loadings(estimates: Estimates, most_factors: int, each: int) -> Gri
 def _uniquenesses(estimates: Estimates, most: int) -> Grid:
     """The variables' own variances, which is all that a fit without factors has."""
     variables, form = estimates.sorted_variables(most), loading_format(estimates)
-    table = describe(estimates.fit.features.uniquenesses[:, :, variables], estimates.ci_prob)
+    table = estimates.describe(estimates.fit.features.uniquenesses[:, :, variables])
     rows = [
         [_name(estimates, name), *_estimate(row, form)]
         for name, row in zip(estimates.variables[variables], table.itertuples(), strict=True)
@@ -243,20 +244,62 @@ def coefficients(estimates: Estimates, most: int) -> Grid | None:
     table = estimates.coefficients
     if table is None:
         return None
-    rows = []
+    schema, rows, shrunk = (
+        estimates.fit.schema,
+        [],
+        "unshrunk" in table and estimates.fit.schema.survey is None,
+    )
     for row in table.iloc[_clearest(table, most)].itertuples():
         mean = Cell(significant(row.mean), tone="strong" * bool(row.lower * row.upper > 0))
-        rows.append(
-            [_name(estimates, row.Index), mean, Cell(significant(row.sd)), Cell(interval(row, significant))]
-        )
-    note = f"The change in {plain(estimates.fit.schema.outcome)} for one unit more, with the other terms held fixed."
-    if estimates.fit.schema.logged:
+        cells = [mean, *([Cell(significant(row.unshrunk))] if shrunk else []), Cell(significant(row.sd))]
+        rows.append([_name(estimates, row.Index), *cells, Cell(interval(row, significant))])
+    subject = f"{'the probit of ' * bool(schema.classes)}{effects.outcome(estimates.fit)}"
+    note = f"The change in {subject} for one unit more, with the other terms held fixed."
+    if schema.logged:
         note += " A logged predictor's unit is one on the natural log scale."
-    if estimates.fit.schema.ordinal:
+    if schema.ordinal:
         note += " An ordinal predictor's unit is a standard deviation of its latent variable."
-    note += " The last row raises every predictor by its interquartile range (IQR)."
+    if any(coding.scored for coding in schema.ordinal_codings):
+        note += " The unit of ordered categories is one level."
+    note += f" The last row is the change where {effects.joint_change(estimates)}."
+    if shrunk:
+        note += (
+            " The mean is shrunk towards the factors, to predict well; se is the unshrunk estimate's error."
+        )
     note += _part(len(rows), len(table), "clearest effects")
-    return Grid("Coefficients", ["term", "mean", "sd", f"{estimates.level} interval"], rows, note)
+    header = ["term", "mean", *["unshrunk"] * shrunk, "se" if "unshrunk" in table else "sd"]
+    return Grid("Coefficients", [*header, f"{estimates.level} interval"], rows, note)
+
+
+def risks(estimates: Estimates, most: int) -> Grid | None:
+    table = estimates.coefficients
+    if table is None or estimates.fit.schema.classes is None:
+        return None
+    rows = []
+    for name, row in table.iloc[_clearest(table, most)].iterrows():
+        cells = [_name(estimates, str(name))]
+        for kind in ("risk_difference", "odds_ratio"):
+            mean, lower, upper = (significant(row[kind + part]) for part in ("", "_lower", "_upper"))
+            cells += [Cell(mean), Cell(f"[{lower}, {upper}]")]
+        rows.append(cells)
+    note = (
+        f"For {effects.outcome(estimates.fit)}, with the other terms at their means. A term's are for one unit more, "
+        "averaged between its quartiles."
+    )
+    level = f"{estimates.level} interval"
+    return Grid("Risks", ["term", "risk difference", level, "odds ratio", level], rows, note)
+
+
+def joint_values(estimates: Estimates, most: int) -> Grid | None:
+    if estimates.coefficients is None or "from" not in estimates.coefficients:
+        return None
+    moved = estimates.coefficients[["from", "to"]].dropna()
+    rows = [
+        [_name(estimates, name), Cell(significant(low)), Cell(significant(high))]
+        for name, low, high in moved.head(most).itertuples()
+    ]
+    note = _part(len(rows), len(moved), "first predictors").strip()
+    return Grid("What the joint effect moves", ["predictor", "from", "to"], rows, note)
 
 
 def _clearest(table: pd.DataFrame, most: int) -> Ints:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from bayesfa import __version__
 from bayesfa.model.priors.correlations import LKJ_SHAPE
+from bayesfa.report import effects
 from bayesfa.report.confirmatory import description
 from bayesfa.report.sentences import restarts
 from bayesfa.wording import counted, joined, plain, significant
@@ -93,7 +94,13 @@ def _cells(fit: Fit) -> list[str]:
         ),
         (
             record.censored_cells,
-            f"Values at or beyond a limit ({sum(record.censored_cells.values()):,} in all) were treated as censored.",
+            f"Values {'at or ' * (not all(limit.strict for limit in schema.limits))}beyond a limit "
+            f"({sum(record.censored_cells.values()):,} in all) were treated as censored.",
+        ),
+        (
+            schema.classes,
+            "The outcome was modelled as a latent normal variable's passing a threshold, which is a probit link "
+            "(Albert & Chib, 1993).",
         ),
         (
             record.missing_cells,
@@ -101,7 +108,7 @@ def _cells(fit: Fit) -> list[str]:
             "integrated over, so that incomplete rows were kept.",
         ),
     ]
-    return [sentence for applies, sentence in said if applies]
+    return [sentence for applies, sentence in said if applies] + effects.sampling_methods(fit)
 
 
 def _priors(fit: Fit) -> list[str]:
@@ -130,7 +137,11 @@ def _outcome(fit: Fit) -> list[str]:
         return []
     if tuning.variance is None:
         return ["The outcome's noise variance was sampled like the others."]
-    value = significant(tuning.variance) + " of its variance" * fit.record.standardized
+    value = significant(tuning.variance) + (
+        " on the scale of the loadings' prior"
+        if fit.schema.classes
+        else " of its variance" * fit.record.standardized
+    )
     if tuning.grid is None:
         return [f"The outcome's noise variance was fixed at {value} (see Palmer & Dunson, 2025)."]
     grid, error = (
@@ -257,7 +268,7 @@ def _checks(fit: Fit) -> list[str]:
 
 
 def _reported(estimates: Estimates, tables: Collection[str]) -> list[str]:
-    sentences = [f"We report posterior means with equal-tailed {estimates.level} credible intervals."]
+    sentences = effects.intervals(estimates)
     if estimates.inclusion is not None:
         sentences.append("A loading counts as zero if its posterior inclusion probability is below 0.5.")
     solution = estimates.fit.solution

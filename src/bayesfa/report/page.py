@@ -72,7 +72,10 @@ def _sections(estimates: Estimates, X: Any, y: Any) -> list[Section]:
         return _grouped_sections(estimates)
     variational = estimates.fit.record.method == "advi"
     contents: _Contents = {
-        "Outcome": ([grids.coefficients(estimates, 60)], pictures.outcome_pictures(estimates, X, y)),
+        "Outcome": (
+            [grid(estimates, 60) for grid in (grids.coefficients, grids.risks, grids.joint_values)],
+            pictures.outcome_pictures(estimates, X, y),
+        ),
         "Loadings" if len(estimates.shown_factors) else "Variables": (
             loading_panels.for_report(estimates),
             pictures.loading_pictures(estimates)

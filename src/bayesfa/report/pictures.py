@@ -129,6 +129,13 @@ def outcome_pictures(estimates: Estimates, X: Any, y: Any) -> list[Picture]:
     if estimates.fit.features.fitted.any():
         caption = "Each is per standard deviation of its predictor. Hollow marks: the interval includes zero."
         found.append(draw(plots.coefficients, "Coefficients", caption, model))
+    if estimates.fit.features.fitted.any() and estimates.fit.quantiles is not None:
+        caption = (
+            f"The exposures move together, from their medians. The band holds {estimates.level} intervals."
+        )
+        found.append(
+            draw(plots.mixture_effect, "Joint effect", caption, model, estimates.fit.record.exposures)
+        )
     if estimates.cv_results is not None:
         caption = "The error on held-out rows, within one standard error."
         found.append(draw(plots.cross_validation, "Cross-validation", caption, model))

@@ -1,5 +1,6 @@
 """What was done to the data, and what the reader should be warned of, in sentences."""
 
+from bayesfa.report.effects import sampling
 from bayesfa.wording import counted, joined, plain
 from bayesfa.workflow.estimates import Estimates
 from bayesfa.workflow.fit import Fit, all_variables
@@ -13,6 +14,7 @@ _TITLES = {
     "ConfirmatoryFactorAnalysis": "Bayesian confirmatory factor analysis",
     "ProbabilisticPCA": "Bayesian probabilistic PCA",
     "FactorRegression": "Bayesian factor regression",
+    "FactorClassifier": "Bayesian factor probit regression",
 }
 
 
@@ -48,13 +50,15 @@ def data_steps(fit: Fit, most: int = 12) -> list[str]:
     )
     if not schema.center:
         steps.append("The means were fixed at zero.")
-    censored = [
-        f"{name} ({record.censored_cells.get(name, 0):,} {side} {_limit(limit)})"
-        if name not in schema.lower_limits or name not in schema.upper_limits
-        else f"{name} ({side} {_limit(limit)})"
-        for side, limits in (("at or below", schema.lower_limits), ("at or above", schema.upper_limits))
-        for name, limit in limits.items()
-    ]
+    censored = []
+    for limit in schema.limits:
+        name = schema.columns[limit.position]
+        bound = f"{limit.value:g}" if limit.holder is None else f"the limit in {schema.columns[limit.holder]}"
+        both = name in schema.lower_limits and name in schema.upper_limits
+        count = "" if both else f"{record.censored_cells.get(name, 0):,} "
+        censored.append(
+            f"{name} ({count}{'at or ' * (not limit.strict)}{'below' if limit.side < 0 else 'above'} {bound})"
+        )
     roles = {
         "Modelled as ordered categories": list(schema.ordinal),
         "Modelled on the log scale": schema.logged,
@@ -66,6 +70,7 @@ def data_steps(fit: Fit, most: int = 12) -> list[str]:
         "Left out, being computed from other columns": list(schema.derived),
     }
     steps += [f"{role}: {joined(names, most)}." for role, names in roles.items() if names]
+    steps += sampling(fit)
     if record.empty_rows:
         steps.append(f"Left out, having no value to model: {counted(record.empty_rows, 'empty row')}.")
     if missing := sum(record.missing_cells.values()):
@@ -77,10 +82,6 @@ def data_steps(fit: Fit, most: int = 12) -> list[str]:
             "missing at random."
         )
     return steps
-
-
-def _limit(limit: float | str) -> str:
-    return f"the limit in {limit}" if isinstance(limit, str) else f"{limit:g}"
 
 
 def is_unaligned(fit: Fit) -> bool:

@@ -81,6 +81,8 @@ class Summary(Estimates):
             return list(filter(None, self._confirmatory_grids(columns, terminal)))
         found = [
             grids.coefficients(self, _MATRIX_VARIABLES // 2),
+            grids.risks(self, _MATRIX_VARIABLES // 2),
+            grids.joint_values(self, _MATRIX_VARIABLES // 2),
             grids.loadings(self, _MATRIX_VARIABLES, columns, _MOST_FACTORS, terminal),
             grids.outcome_loadings(self, _MOST_FACTORS),
             grids.variance(self, _MOST_FACTORS),

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from bayesfa.arrays import Bools, Floats, Ints
+from bayesfa.posterior.confidence import t_interval
 from bayesfa.posterior.intervals import describe as describe
 from bayesfa.posterior.posterior import posterior_mean
 from bayesfa.wording import check_probability
 from bayesfa.workflow.assessment import SALIENT as SALIENT
 from bayesfa.workflow.confirmatory.results import describe_factor_means, obstacle
 from bayesfa.workflow.fit import Fit
+from bayesfa.workflow.targeting.effects import QUARTILES
 from bayesfa.workflow.targeting.run import busy_factors
 
 
@@ -33,30 +35,39 @@ class Estimates:
         self.variables: pd.Index = pd.Index(self.fit.schema.variables, name="variable")
         self.factors: pd.Index = pd.Index(self.fit.factors, name="factor")
 
+    def describe(self, draws: Floats, index: Any = None) -> pd.DataFrame:
+        """Return the means of draws (chain, draw, quantity), with the posterior's spread or else a survey's."""
+        table, influence = describe(draws, self.ci_prob, index), self.fit.influence
+        if influence is None:
+            return table
+        errors = influence.standard_errors(draws)
+        lower, upper = t_interval(table["mean"].to_numpy(), errors, influence.df, self.ci_prob)
+        return table.assign(sd=errors, lower=lower, upper=upper)
+
     @cached_property
     def loadings(self) -> pd.DataFrame:
         """A row for each variable and factor, with its inclusion probability under a sparse prior."""
         draws = self.fit.features.loadings
         index = pd.MultiIndex.from_product([self.variables, self.factors])
-        table = describe(draws.reshape(*draws.shape[:2], len(index)), self.ci_prob, index)
+        table = self.describe(draws.reshape(*draws.shape[:2], len(index)), index)
         return table if self.inclusion is None else table.assign(inclusion=self.inclusion.ravel())
 
     @cached_property
     def uniquenesses(self) -> pd.DataFrame:
         """A row for each variable."""
-        return describe(self.fit.features.uniquenesses, self.ci_prob, self.variables)
+        return self.describe(self.fit.features.uniquenesses, self.variables)
 
     @cached_property
     def communalities(self) -> pd.DataFrame:
         """A row for each variable."""
-        return describe(self.fit.features.communalities, self.ci_prob, self.variables)
+        return self.describe(self.fit.features.communalities, self.variables)
 
     @cached_property
     def variance_explained(self) -> pd.DataFrame:
         """Each factor's share of the total variance, and a last row, "total", for them all."""
         shares = self.fit.features.explained_variance_ratio
         shares = np.concatenate([shares, shares.sum(axis=2, keepdims=True)], axis=2)
-        return describe(shares, self.ci_prob, pd.Index([*self.factors, "total"], name="factor"))
+        return self.describe(shares, pd.Index([*self.factors, "total"], name="factor"))
 
     @cached_property
     def factor_correlations(self) -> pd.DataFrame | None:
@@ -66,7 +77,7 @@ class Estimates:
             return None
         a, b = np.triu_indices(len(self.factors), 1)
         index = pd.MultiIndex.from_arrays([self.factors[a], self.factors[b]], names=["factor", "other"])
-        return describe(draws[:, :, a, b], self.ci_prob, index)
+        return self.describe(draws[:, :, a, b], index)
 
     @cached_property
     def n_components_probabilities(self) -> pd.Series | None:
@@ -104,7 +115,12 @@ class Estimates:
     @cached_property
     def coefficients(self) -> pd.DataFrame | None:
         """A regression's effects on the outcome, in the data's units."""
-        return self.model.effects(self.ci_prob) if self.is_regression else None
+        if not self.is_regression:
+            return None
+        record = self.fit.record
+        return cast(
+            pd.DataFrame, self.model.effects(record.exposures, record.quantiles or QUARTILES, self.ci_prob)
+        )
 
     @cached_property
     def predictor_effects(self) -> pd.DataFrame:
@@ -112,7 +128,7 @@ class Estimates:
         features = self.fit.features
         spread = posterior_mean(features.scale * np.sqrt(features.communalities + features.uniquenesses))
         table = cast(pd.DataFrame, self.coefficients).iloc[: len(spread)]
-        return table.mul(spread, axis=0)[features.fitted]
+        return table[["mean", "sd", "lower", "upper"]].mul(spread, axis=0)[features.fitted]
 
     @property
     def cv_results(self) -> pd.DataFrame | None:
@@ -124,7 +140,7 @@ class Estimates:
         """A row for each factor, in a regression."""
         if not self.is_regression:
             return None
-        return describe(self.fit.posterior.loadings[:, :, -1], self.ci_prob, self.factors)
+        return self.describe(self.fit.posterior.loadings[:, :, -1], self.factors)
 
     @property
     def diagnostics(self) -> pd.DataFrame:
@@ -230,4 +246,4 @@ class Estimates:
 
     def some_loadings(self, variables: Ints, factors: Ints) -> pd.DataFrame:
         """Describe only the loadings at these pairs of positions, which is quick however large the fit."""
-        return describe(self.fit.posterior.loadings[:, :, variables, factors], self.ci_prob)
+        return self.describe(self.fit.posterior.loadings[:, :, variables, factors])

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from bayesfa.arrays import Floats
+from bayesfa.arrays import Bools, Floats
 from bayesfa.data.schema import Schema
 from bayesfa.model.parameters import Parameters
 from bayesfa.model.rows import score_weights
@@ -15,11 +15,13 @@ from bayesfa.posterior.assembly import factor_names
 from bayesfa.posterior.confirmatory.solution import Solution
 from bayesfa.posterior.diagnostics import Diagnostics
 from bayesfa.posterior.equation import Equation, implied_equation
-from bayesfa.posterior.posterior import Posterior
+from bayesfa.posterior.posterior import Posterior, posterior_mean
 from bayesfa.samplers.draws import Run
 from bayesfa.samplers.saturated import Saturated
+from bayesfa.workflow.influence import Influence
 from bayesfa.workflow.record import Record
 from bayesfa.workflow.targeting.selection import Tuning
+from bayesfa.workflow.targeting.unshrunk import Unshrunk
 
 
 def all_variables(schema: Schema) -> list[str]:
@@ -29,9 +31,8 @@ def all_variables(schema: Schema) -> list[str]:
 
 def cut_names(schema: Schema) -> list[str]:
     """Name each threshold by its variable and the two levels that it divides."""
-    return [
-        f"{name}: {low}|{high}" for name, labels in schema.ordinal.items() for low, high in pairwise(labels)
-    ]
+    ordinal = schema.ordinal | ({str(schema.outcome): schema.classes} if schema.classes else {})
+    return [f"{name}: {low}|{high}" for name, labels in ordinal.items() for low, high in pairwise(labels)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,11 @@ class Fit:
     tuning: Tuning | None = None
     interquartile_ranges: Floats | None = None
     solution: Solution | None = None
+    quantiles: Floats | None = (
+        None  # a regression's, as from `column_quantiles`; older fits have the ranges instead
+    )
+    unshrunk: Unshrunk | None = None
+    influence: Influence | None = None  # of a survey's clusters, where there is no outcome
 
     @property
     def factors(self) -> list[str]:
@@ -107,8 +113,24 @@ class Fit:
 
     @cached_property
     def equation(self) -> Equation:
-        """Each draw's regression, if there is an outcome."""
-        return implied_equation(self.posterior)
+        """Each draw's regression, if there is an outcome, with any direct effects added."""
+        implied = implied_equation(self.posterior, self.schema.classes is not None)
+        return implied if self.unshrunk is None else implied.shifted(self.unshrunk.shift)
+
+    @property
+    def two_valued(self) -> Bools:
+        """Which predictors have just two values, going by their quantiles, of which one may fall in between."""
+        size = len(self.schema.variables)
+        if self.quantiles is None:
+            return np.zeros(size, bool)
+        own = self.quantiles[:, :size]
+        return np.asarray((own[0] < own[-1]) & (((own[0] < own) & (own < own[-1])).sum(axis=0) < 2))
+
+    @property
+    def column_means(self) -> Floats:
+        """The means of the predictors and of the design's terms."""
+        design = np.asarray(self.record.design_mean)
+        return np.append(design @ posterior_mean(self.features.coefficients), design)
 
     @cached_property
     def prediction_map(self) -> tuple[Floats, Floats]:

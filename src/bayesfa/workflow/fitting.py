@@ -25,11 +25,12 @@ from bayesfa.samplers.saturated import saturate
 from bayesfa.workflow import notes
 from bayesfa.workflow.counting.count import count_factors
 from bayesfa.workflow.fit import Fit, all_variables, cut_names
+from bayesfa.workflow.influence import measure_influence
 from bayesfa.workflow.record import make_record
 from bayesfa.workflow.request import Data, Request
 from bayesfa.workflow.run_length import converge
 from bayesfa.workflow.size_limits import MOST_FACTORS, check_memory, check_shape
-from bayesfa.workflow.targeting.effects import interquartile_ranges
+from bayesfa.workflow.targeting.effects import UNDETERMINED, column_quantiles, estimate_effects
 from bayesfa.workflow.targeting.run import run_regression
 from bayesfa.workflow.targeting.selection import select_outcome, size_model
 from bayesfa.workflow.targeting.starts import regression_starts
@@ -42,7 +43,7 @@ def fit_model(data: Data, request: Request) -> Fit:
     if (target := request.presentation.target) is not None:
         request = _rotated(request, target.arranged(schema))
     problem = collapsed = prepare(reduced, request.units)
-    if request.method.wants_rows and data.table is not None:
+    if request.method.wants_rows and data.table is not None and data.table.weights is None:
         problem = prepare(_explicit(reduced, data.table), request.units, keep_rows=True)
     _check(schema, problem, request)
     cautions = notes.data_warnings(schema, problem, spec)
@@ -91,10 +92,29 @@ def fit_model(data: Data, request: Request) -> Fit:
         diagnostics = notes.explain_failure(diagnostics, schema, problem)
     remarks += notes.result_notes(schema, posterior, weak, spec.noise.pooled)
     record = replace(make_record(data, collapsed, request, job.spec), warnings=cautions, notes=remarks)
-    ranges = None if tuning is None else interquartile_ranges(posterior, record, reduced, data.table)
+    fit = Fit(schema, posterior, diagnostics, record, sampler.run, saturated, chances, tuning)
+    if tuning is not None:
+        fit = _with_effects(fit, data, tuning.kind)
+    elif data.table is not None and data.strata is not None:
+        fit = replace(fit, influence=measure_influence(posterior, data.table, data.strata, runner.n_threads))
     if not diagnostics.converged:
         warn(diagnostics.message, ConvergenceWarning)
-    return Fit(schema, posterior, diagnostics, record, sampler.run, saturated, chances, tuning, ranges)
+    return fit
+
+
+def _with_effects(fit: Fit, data: Data, kind: str) -> Fit:
+    """Add what a regression's effects need. Outside a survey, only the default departs from the paper's models."""
+    fit = replace(fit, quantiles=column_quantiles(fit.posterior, fit.record, data))
+    if kind != "average" and fit.schema.survey is None:
+        return fit
+    if (unshrunk := estimate_effects(fit.posterior, data)) is not None:
+        return replace(fit, unshrunk=unshrunk)
+    if fit.schema.survey is not None:
+        raise ValueError(f"A survey's intervals can't be computed: {UNDETERMINED}.")
+    note = (
+        f"The intervals are the factor model's, and may miss an effect outside the factors: {UNDETERMINED}."
+    )
+    return replace(fit, record=replace(fit.record, notes=[*fit.record.notes, note]))
 
 
 def warn(message: str, category: type[Warning]) -> None:

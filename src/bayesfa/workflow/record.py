@@ -9,6 +9,7 @@ from bayesfa.arrays import Bools
 from bayesfa.data.cells import MISSING
 from bayesfa.data.problem import Problem
 from bayesfa.data.reduction import Reduced
+from bayesfa.data.survey import design_df
 from bayesfa.model.spec import ModelSpec
 from bayesfa.workflow.request import Data, Request
 
@@ -35,6 +36,11 @@ class Record:
     left_out: list[str]
     noise_unit: str = "working"  # as in `NoiseSpec`
     empty_rows: int = 0
+    weighted: bool = False  # whether rows had frequency weights, whose sum is then `n_samples`
+    design_df: int | None = None  # a survey's clusters less its strata
+    imputed_cells: dict[str, int] = field(default_factory=dict)  # by covariate, where it has gaps
+    exposures: list[str] | None = None  # those that a regression's summary moves together, if not all
+    quantiles: list[float] | None = None  # and between which quantiles, if not the quartiles
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)  # what columns' names stand for, where the data said
@@ -89,10 +95,20 @@ def make_record(data: Data, problem: Problem, request: Request, spec: ModelSpec)
     )
 
 
+def _imputed_cells(data: Data) -> dict[str, int]:
+    if data.table is None or data.table.gaps is None:
+        return {}
+    counts = dict(zip(data.schema.terms, data.table.gaps.sum(axis=0).tolist(), strict=True))
+    return {
+        own.name: counts[term] for own in data.schema.covariate_codings for term in own.terms if counts[term]
+    }
+
+
 def describe_data(data: Data, reduced: Reduced, problem: Problem, **model: Any) -> Record:
     """Return the record of all the groups' rows together, given the fields that are about the `model`."""
     schema = data.schema
     names, rest = np.array([*schema.variables, schema.outcome][: len(schema.levels)]), reduced.rest
+    clusters = None if data.table is None else data.table.clusters
     rows, terms = reduced.count + len(rest), len(schema.terms)
     design_sum = reduced.root[:, 0] @ reduced.root[:, :terms] + rest.design.sum(axis=0)
 
@@ -101,6 +117,9 @@ def describe_data(data: Data, reduced: Reduced, problem: Problem, **model: Any) 
 
     return Record(
         **model,
+        weighted=data.weighted,
+        design_df=None if data.strata is None or clusters is None else design_df(clusters, data.strata),
+        imputed_cells=_imputed_cells(data),
         n_samples=rows,
         source=data.source,
         has_mean=data.has_mean or not schema.center,

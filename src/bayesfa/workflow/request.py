@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from bayesfa.arrays import Floats
+from bayesfa.arrays import Floats, Ints
 from bayesfa.data.problem import Units
 from bayesfa.data.reduction import Reduced
 from bayesfa.data.schema import Schema
@@ -26,6 +26,8 @@ class Data:
         The same rows one by one, if they are at hand.
     folds : list of Fold
         For a regression that is cross-validated.
+    strata : array or None
+        The stratum of each of a survey's clusters.
     """
 
     schema: Schema
@@ -34,6 +36,8 @@ class Data:
     has_mean: bool = True
     table: Table | None = None
     folds: list[Fold] = field(default_factory=list)
+    strata: Ints | None = None
+    weighted: bool = False  # by frequency weights
 
 
 @dataclass(frozen=True)

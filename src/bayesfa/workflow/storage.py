@@ -24,9 +24,11 @@ from bayesfa.samplers.draws import Run
 from bayesfa.samplers.saturated import Saturated
 from bayesfa.workflow.datatree import to_datatree
 from bayesfa.workflow.fit import Fit
+from bayesfa.workflow.influence import Influence
 from bayesfa.workflow.migration import from_format_1
 from bayesfa.workflow.record import Record
 from bayesfa.workflow.targeting.selection import Tuning
+from bayesfa.workflow.targeting.unshrunk import Unshrunk
 
 FORMAT = 2
 
@@ -39,6 +41,8 @@ _RECORDS: dict[str, Callable[..., Any]] = {
     "run": Run,
     "saturated": Saturated,
     "tuning": Tuning,
+    "unshrunk": Unshrunk,
+    "influence": Influence,
     "solution": Solution.restore,
 }
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"

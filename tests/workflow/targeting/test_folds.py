@@ -8,7 +8,6 @@ from bayesfa.data.table import Table
 from bayesfa.model import rows
 from bayesfa.model.parameters import Parameters
 from bayesfa.workflow.targeting import folds
-from bayesfa.workflow.targeting.held_out import complete
 
 
 @pytest.fixture
@@ -63,15 +62,16 @@ def test_truncated_means_hold_in_the_far_tails():
 
 
 def test_completed_rows_predict_as_the_inexact_ones_do():
-    rng, draws = np.random.default_rng(1), 2000
+    rng, draws = np.random.default_rng(1), 2
     one = rng.normal(size=(5, 2)), np.full(5, 0.5), rng.normal(size=(1, 5)), np.array([-0.5, 0.7])
     loadings, noise, means, cuts = (np.repeat(own[None], draws, axis=0) for own in one)
     parameters = Parameters(loadings, noise, means, None, cuts)
     values, side = rng.normal(size=(12, 5)), np.zeros((12, 5), dtype=np.int8)
     values[:, 0], values[::3, 1], side[::2, 2], side[1::4, 3] = np.arange(12) % 3, np.nan, -1, 1
     table = Table(values, np.ones((12, 1)), np.array([3, 0, 0, 0, 0]), side)
-    filled, doubt = complete(table, parameters, rng)
+    filled, added, _ = rows.expected_predictors(parameters, table)
     coef, offset, _ = rows.regression(parameters)
     wanted = rows.outcome_moments(parameters, table)[0][0]
     np.testing.assert_allclose(filled @ coef[0] + offset[0], wanted, atol=0.03)
-    assert doubt > 0.0
+    residual = rows.regression(parameters)[2][0]
+    np.testing.assert_allclose(residual * (1 + added), rows.outcome_moments(parameters, table)[1][0])

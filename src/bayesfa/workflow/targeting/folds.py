@@ -61,7 +61,7 @@ def from_splits(table: Table, splits: Iterable[tuple[Ints, Ints]]) -> list[Fold]
         if len(rows):
             parts, held_out = [reduce_table(table.take(places[training]), absent)], table.take(rows)
             if len(table) > MOST_ROWS:
-                folds.append(Fold(parts, *_stand_ins(reduce_table(held_out, absent))))
+                folds.append(Fold(parts, *stand_ins(reduce_table(held_out, absent))))
             else:
                 folds.append(Fold(parts, held_out, len(rows), rows))
     return folds
@@ -69,11 +69,11 @@ def from_splits(table: Table, splits: Iterable[tuple[Ints, Ints]]) -> list[Fold]
 
 def from_parts(parts: list[Reduced]) -> list[Fold]:
     """Hold out each part in turn, unless it has nothing to predict."""
-    folds = [Fold(parts[:i] + parts[i + 1 :], *_stand_ins(part)) for i, part in enumerate(parts)]
+    folds = [Fold(parts[:i] + parts[i + 1 :], *stand_ins(part)) for i, part in enumerate(parts)]
     return [fold for fold in folds if fold.count]
 
 
-def _stand_ins(part: Reduced) -> tuple[Table, int]:
+def stand_ins(part: Reduced) -> tuple[Table, int]:
     """Return the root's rows followed by the other rows with an outcome, and how many rows that is worth."""
     rest, terms = part.rest.take(~part.rest.missing[:, -1]).table(), part.rest.design.shape[1]
     values = np.vstack([part.root[:, terms:], rest.values])

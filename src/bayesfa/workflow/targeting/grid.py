@@ -8,6 +8,9 @@ from bayesfa.arrays import Floats
 from bayesfa.data.problem import Problem
 
 _SHARES = np.array([0.01, 0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0])
+# A binary outcome has no scale, so its noise only sets how large its loadings may be. The error hardly changes below
+# these values, where a spare column takes over the noise and the chains stall.
+_BINARY = np.array([0.1, 0.2, 0.4, 0.7, 1.0])
 _LEAST_SHARE = 1e-7
 _LOW_STEPS = 6
 
@@ -26,6 +29,8 @@ class VarianceGrid:
 
 def default_grid(problem: Problem, relative: bool, unexplained: float) -> VarianceGrid:
     """Return a grid that reaches well under the share of the outcome's variance that a pilot fit leaves."""
+    if problem.all_levels[-1]:
+        return VarianceGrid(_BINARY, relative)
     least = max(0.1 * unexplained, _LEAST_SHARE)
     steps = min(round(np.log(_SHARES[0] / least)), _LOW_STEPS)
     shares = np.r_[np.geomspace(least, _SHARES[0], max(steps, 0), endpoint=False), _SHARES]

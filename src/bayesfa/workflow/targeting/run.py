@@ -53,7 +53,7 @@ def _present(
     job: Job, schema: Schema, shown: Presentation, draws: Draws
 ) -> tuple[tuple[Posterior, Ints | None], list[Watched]]:
     posterior = assemble(draws, job.problem, job.spec, Presentation(shown.standardized), job.rng)[0]
-    equation = implied_equation(posterior)
+    equation = implied_equation(posterior, schema.classes is not None)
     watched = [
         watch("coef", equation.slopes, schema.variables),
         watch("residual_variance", equation.residual_variance[..., None], all_variables(schema)[-1:]),

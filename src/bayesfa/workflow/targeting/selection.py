@@ -74,7 +74,7 @@ def select_outcome(
         return spec, tuning
     if kind != "fixed":
         pace = sweep_cost(problem, spec.n_factors), parameter_steps(problem, spec.with_outcome_variance(1.0))
-        curve = cross_validate(job, Walk(job.spec, grid, request.units, *pace), folds)
+        curve = cross_validate(job, Walk(job.spec, grid, request.units, *pace, problem.rows), folds)
         best = np.arange(len(curve.mse)) == curve.mse.argmin()
         weights = stratify(curve.support) if kind == "average" else best.astype(float)
         found = len(folds), curve.calibration(weights), grid.values, curve.mse, curve.mse_se, weights

@@ -5,13 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import ndtr
 
 from bayesfa.arrays import Floats
 from bayesfa.data.problem import Units, prepare
+from bayesfa.data.table import Table
 from bayesfa.kernels.threads import Tick
 from bayesfa.model import rows
 from bayesfa.model.spec import ModelSpec
 from bayesfa.posterior.assembly import Presentation, assemble
+from bayesfa.posterior.equation import implied_equation
 from bayesfa.posterior.posterior import Posterior
 from bayesfa.samplers.draws import Draws
 from bayesfa.samplers.gibbs.chain import Chain
@@ -19,14 +22,15 @@ from bayesfa.samplers.gibbs.modes import in_best_mode
 from bayesfa.samplers.latent.tiles import lay_out
 from bayesfa.workflow.targeting.folds import Fold, training_data
 from bayesfa.workflow.targeting.grid import VarianceGrid, neighbours
-from bayesfa.workflow.targeting.held_out import complete
 from bayesfa.workflow.targeting.starts import component_start, outcome_start
 
 _SECONDS = 1.0  # nominal, for one walk
-_SWEEPS = 600  # steps of the parameters in a walk, if they are cheap
+# Steps of the parameters in a walk, if they are cheap. Many rows leave the draws less to disagree on.
+_SWEEPS, _MANY_ROWS = (1000, 600), 1000
 _LEAST_SWEEPS = 6  # at a grid value
 _MOST_DRAWS = 16  # kept at a grid value
 _WARMUP = 40
+_COMPLETING = 8  # draws, for the held-out rows' inexact cells
 _BLOCK_VALUES = 2**21
 
 
@@ -39,11 +43,14 @@ class Walk:
     units: Units
     cost: float  # nominal seconds a sweep
     steps: int = 1  # of the parameters, in a sweep
+    rows: int = 0
 
     @property
     def pace(self) -> tuple[int, int, int]:
         """The sweeps that settle a chain at each value, the draws that it keeps there, and their spacing."""
-        sweeps = min(_SWEEPS / self.steps, _SECONDS / self.cost) / len(self.grid.values)
+        sweeps = min(_SWEEPS[self.rows > _MANY_ROWS] / self.steps, _SECONDS / self.cost) / len(
+            self.grid.values
+        )
         sweeps = max(int(sweeps), _LEAST_SWEEPS)
         thin = max(3 * sweeps // (4 * _MOST_DRAWS), 2 if self.steps == 1 else 1)
         draws = min(3 * sweeps // (4 * thin), _MOST_DRAWS)
@@ -95,7 +102,10 @@ def fold_errors(walk: Walk, task: tuple[Fold, Generator], tick: Tick) -> Errors 
     paths = [_Path(*(part[::-1] for part in down)), _follow(rising, variances, walk, tick)[0]]
 
     table = fold.held_out
-    values, latent_variance = complete(table, reference.spaced(16), rng)
+    draws = reference.spaced(_COMPLETING)
+    values, added, _ = rows.expected_predictors(draws, table)
+    weights = np.ones(len(table)) if table.weights is None else table.weights / table.weights.mean()
+    latent_variance = float(weights @ added * rows.regression(draws)[2].mean())
     pooling, masses = (
         neighbours(variances / problem.variance[-1]),
         np.array([path.log_mass for path in paths]),
@@ -105,17 +115,24 @@ def fold_errors(walk: Walk, task: tuple[Fold, Generator], tick: Tick) -> Errors 
     shares = chosen / chosen.sum(axis=0)
     means, expected = np.zeros((len(variances), len(table))), np.zeros(len(variances))
     for path, share in zip(paths, shares, strict=True):
-        centre, spread = _predict(path, values, table.design, pooling)
+        centre, spread = _predict(path, values, table, added, pooling)
         means += share[:, None] * centre
         expected += share * (spread + fold.count * pooling @ path.variance.mean(axis=1))
-    return Errors(np.square(table.values[:, -1] - means), expected, latent_variance)
+    return Errors(weights * np.square(table.values[:, -1] - means), expected, latent_variance)
 
 
-def _predict(path: _Path, values: Floats, design: Floats, pooling: Floats) -> tuple[Floats, Floats]:
-    """Return the rows' mean predictions (grid, rows), and the total of their posterior variances (grid,)."""
+def _predict(
+    path: _Path, values: Floats, table: Table, added: Floats, pooling: Floats
+) -> tuple[Floats, Floats]:
+    """Return the rows' mean predictions (grid, rows), and the total of their posterior variances (grid,).
+
+    A binary outcome's prediction is its probability.
+    """
     means, spread = np.empty((len(pooling), len(values))), np.empty(len(pooling))
     for step, (coef, offset) in enumerate(zip(path.coef, path.offset, strict=True)):
-        draws = coef @ values.T + offset @ design.T
+        draws = coef @ values.T + offset @ table.design.T
+        if table.levels[-1]:
+            draws = ndtr(draws / np.sqrt(1.0 + added))
         means[step], spread[step] = draws.mean(axis=0), draws.var(axis=0).sum()
     pooled = pooling @ means
     return pooled, pooling @ spread + np.square(means - pooled).sum(axis=1)
@@ -138,7 +155,7 @@ def _follow(chain: Chain, variances: Floats, walk: Walk, tick: Tick) -> tuple[_P
             tick(settle + count * thin)
         draws = Draws.join(visits, lambda arrays: np.concatenate(arrays)[None])
         posterior = assemble(draws, chain.problem, chain.spec, Presentation(standardized=False), chain.rng)[0]
-        parts.append(rows.regression(posterior.parameters(slice(None))))
+        parts.append([own[0] for own in implied_equation(posterior, bool(chain.problem.all_levels[-1]))])
     arrays = (np.concatenate(own) for own in zip(*parts, strict=True))
     coef, offset, residual = (own.reshape(len(variances), count, *own.shape[1:]) for own in arrays)
     return _Path(coef, offset, residual, np.array(masses)), posterior
