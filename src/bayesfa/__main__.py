@@ -1,6 +1,6 @@
 """`python -m bayesfa`."""
 
-from bayesfa.cli.main import main
+from bayesfa.cli.main import run
 
 if __name__ == "__main__":
-    main(prog_name="bayesfa")
+    run()

@@ -1,5 +1,7 @@
 """The commands and their help. Each imports its work only when it runs, so that --help answers at once."""
 
+import atexit
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +47,14 @@ def main() -> None:
       bayesfa regress exposures.csv --target BMI --covariates age,sex
       bayesfa fit --help
     """
+
+
+def run() -> None:
+    """Run the program as a process of its own."""
+    # Loading the libraries makes a million objects that last, and Python would look through them again and again.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    main(prog_name="bayesfa")
 
 
 @main.command()

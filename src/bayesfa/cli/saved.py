@@ -48,8 +48,10 @@ class Applied:
         return rows._replace(X=X if schema.named else X.set_axis(range(X.shape[1]), axis=1))
 
     def scores(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Return the identifiers and the posterior mean scores."""
-        return self._table(frame, list(self.model.get_feature_names_out()), lambda X: self.model.transform(X))
+        """Return the identifiers, the posterior mean scores and their standard deviations."""
+        names = list(self.model.get_feature_names_out())
+        names += [f"{name}_sd" for name in names]
+        return self._table(frame, names, lambda X: np.hstack(self.model.transform(X, return_std=True)))
 
     def predictions(self, frame: pd.DataFrame, ci_prob: float) -> pd.DataFrame:
         """Return the identifiers, and the prediction with its interval or else the second class's probability."""

@@ -8,6 +8,8 @@ from io import BytesIO
 from typing import Any
 
 import matplotlib.style
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from bayesfa import plots
 from bayesfa.plots.canvas import ElasticFigure
@@ -34,8 +36,12 @@ def draw(plot: Callable[..., Any], title: str, caption: str, *arguments: Any) ->
     image = BytesIO()
     with matplotlib.style.context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = ElasticFigure(layout="constrained")
+        figure = ElasticFigure(layout="constrained", dpi=72)
+        FigureCanvasSVG(figure)
         plot(*arguments, ax=figure.add_subplot())
+        # Left to savefig, the layout would cost a whole extra drawing.
+        ConstrainedLayoutEngine().execute(figure)
+        figure.set_layout_engine(None)
         figure.savefig(image, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     width, height = (round(_PIXELS_PER_INCH * inches) for inches in figure.get_size_inches())
     return Picture(

@@ -3,32 +3,45 @@
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from bayesfa.workflow.confirmatory.results import parameter_draws
 from bayesfa.workflow.fit import Fit, cut_names
 
 _MOST_DERIVED = 2e7  # loadings, past which arrays of their size aren't derived from them
+_DRAWS = "chain", "draw"
+
+Variables = dict[str, tuple[tuple[str, ...], Any]]
+"""Arrays by name, each after the names of its axes. An axis's labels are the array with its own name."""
 
 
-def to_datatree(fit: Fit) -> xr.DataTree:
+def to_datatree(fit: Fit) -> Any:
     """Return a tree whose `posterior` group has the draws behind each of the estimator's attributes."""
-    parts = [_posterior(own) for own in fit.groups]
-    posterior = parts[0]
+    import xarray as xr  # which is slow to load, and isn't needed to save a fit
+
+    return xr.DataTree.from_dict({name: xr.Dataset(own) for name, own in labelled_draws(fit).items()})
+
+
+def labelled_draws(fit: Fit) -> dict[str, Variables]:
+    """Return the content of the tree's groups."""
+    parts, (chains, draws) = [_posterior(own) for own in fit.groups], fit.posterior.loadings.shape[:2]
+    posterior = dict(parts[0])
     if (grouping := fit.schema.grouping) is not None:
-        groups = xr.Variable("group", np.array(grouping.labels, dtype=str))
-        posterior = xr.concat(parts, groups, data_vars="all").transpose("chain", "draw", "group", ...)
+        for name, (axes, _) in parts[0].items():
+            if axes != (name,):
+                posterior[name] = (
+                    (*_DRAWS, "group", *axes[2:]),
+                    np.stack([own[name][1] for own in parts], axis=2),
+                )
+        posterior["group"] = ("group",), np.array(grouping.labels, dtype=str)
     if fit.solution is not None:
-        posterior = posterior.merge(_parameters(fit))
+        posterior |= _parameters(fit)
     statistics = {name: getattr(fit.posterior, name) for name in ("lp", "diverging")}
-    sample_stats = {name: (("chain", "draw"), own) for name, own in statistics.items() if own is not None}
-    coordinates = {axis: posterior[axis] for axis in ("chain", "draw")}
-    return xr.DataTree.from_dict(
-        {"posterior": posterior, "sample_stats": xr.Dataset(sample_stats, coordinates)}
-    )
+    numbers: Variables = {"chain": (("chain",), np.arange(chains)), "draw": (("draw",), np.arange(draws))}
+    sample_stats: Variables = {name: (_DRAWS, own) for name, own in statistics.items() if own is not None}
+    return {"posterior": posterior | numbers, "sample_stats": sample_stats | numbers}
 
 
-def _parameters(fit: Fit) -> xr.Dataset:
+def _parameters(fit: Fit) -> Variables:
     """Return the draws behind a confirmatory model's `parameters()`."""
     frame, *both = parameter_draws(fit)
     names = [
@@ -36,17 +49,17 @@ def _parameters(fit: Fit) -> xr.Dataset:
         for row in frame.itertuples()
     ]
     shape, axes = (*fit.posterior.loadings.shape[:2], -1), ("chain", "draw", "parameter")
-    arrays = {
+    arrays: Variables = {
         name: (axes, own.reshape(shape))
         for name, own in zip(("parameters", "standardized"), both, strict=True)
     }
-    return xr.Dataset(arrays, {"parameter": np.array(names, dtype=str)})
+    return arrays | {"parameter": (("parameter",), np.array(names, dtype=str))}
 
 
-def _posterior(fit: Fit) -> xr.Dataset:
+def _posterior(fit: Fit) -> Variables:
     features, schema = fit.features, fit.schema
     by_factor, by_variable = ("feature", "factor"), ("feature",)
-    arrays: dict[str, tuple[tuple[str, ...], Any]] = {
+    arrays: Variables = {
         "loadings": (by_factor, features.loadings),
         "uniquenesses": (by_variable, features.uniquenesses),
         "communalities": (by_variable, features.communalities),
@@ -70,14 +83,10 @@ def _posterior(fit: Fit) -> xr.Dataset:
         arrays["intercept"] = (), fit.intercepts
         arrays["outcome_loadings"] = ("factor",), fit.posterior.loadings[:, :, -1]
         arrays["outcome_variance"] = (), fit.outcome_variances
-    factors, (chains, draws) = fit.factors, features.loadings.shape[:2]
-    labels = {"feature": schema.variables, "factor": factors, "other_factor": factors}
+    labels = {"feature": schema.variables, "factor": fit.factors, "other_factor": fit.factors}
     labels |= {"term": schema.terms, "cut": cut_names(schema), "column": schema.columns}
     used = {axis for axes, _ in arrays.values() for axis in axes}
-    coordinates: dict[str, Any] = {
-        axis: np.array(names, dtype=str) for axis, names in labels.items() if axis in used
+    result: Variables = {name: ((*_DRAWS, *axes), values) for name, (axes, values) in arrays.items()}
+    return result | {
+        axis: ((axis,), np.array(names, dtype=str)) for axis, names in labels.items() if axis in used
     }
-    return xr.Dataset(
-        {name: (("chain", "draw", *axes), values) for name, (axes, values) in arrays.items()},
-        {"chain": np.arange(chains), "draw": np.arange(draws), **coordinates},
-    )

@@ -22,7 +22,7 @@ from bayesfa.posterior.diagnostics import Diagnostics
 from bayesfa.posterior.posterior import Posterior
 from bayesfa.samplers.draws import Run
 from bayesfa.samplers.saturated import Saturated
-from bayesfa.workflow.datatree import to_datatree
+from bayesfa.workflow.datatree import labelled_draws
 from bayesfa.workflow.fit import Fit
 from bayesfa.workflow.influence import Influence
 from bayesfa.workflow.migration import from_format_1
@@ -125,11 +125,11 @@ def _versions() -> dict[str, str]:
 
 
 def _write_tree(file: Any, fit: Fit) -> None:
-    for part, node in to_datatree(fit).children.items():
+    for part, variables in labelled_draws(fit).items():
         group = file.create_group(part)
-        for name, variable in node.variables.items():
+        for name, (axes, values) in variables.items():
             if name not in _DERIVED or fit.features.loadings.size <= _MOST_DERIVED:
-                _write(group, str(name), tuple(map(str, variable.dims)), variable.values)
+                _write(group, name, axes, values)
 
 
 def _write(group: Any, name: str, axes: tuple[str, ...], values: NDArray[Any]) -> None:
