@@ -74,6 +74,12 @@ def test_hierarchical_omega(form):
         )
 
 
+def test_hierarchical_omega_follows_a_general_factor_that_is_moved():
+    fit = bf.FactorAnalysis(4, rotation={"g": NAMES, **SCALES}, random_state=0).fit(items(20_000))
+    moved = fit.rename_factors({"A": "A", "B": "B", "C": "C", "g": "all"})
+    assert moved.reliability().loc["all", "omega_hierarchical"] == pytest.approx(0.644, abs=0.05)
+
+
 def test_indices_in_other_rows(fits):
     right, wrong = (
         pd.concat([fits[k].fit_indices(items(800, seed))["estimate"] for seed in range(1, 9)], axis=1).mean(

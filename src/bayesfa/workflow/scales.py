@@ -46,13 +46,11 @@ def reliability(fit: Fit, keys: Keys | None, ci_prob: float) -> pd.DataFrame:
 
 
 def _general_factor(fit: Fit) -> int | None:
-    """Return the one factor, if any, that is behind all the others or stands apart from them on every item."""
-    features = fit.features
-    if features.n_factors < 2 or fit.solution is None:
-        return 0 if features.n_factors > 1 and fit.record.rotation == "bifactor" else None
-    loads, apart = features.loadings[0, 0, features.fitted] != 0.0, features.factor_correlations[0, 0] == 0.0
-    found = np.flatnonzero(~loads.any(axis=0) | (loads.all(axis=0) & (apart.sum(axis=0) == len(apart) - 1)))
-    return int(found[0]) if len(found) == 1 else None
+    """Return a bifactor model's general factor, or else the one factor of a higher order, if there is one."""
+    if fit.general_factor is not None or fit.solution is None:
+        return fit.general_factor
+    higher = np.flatnonzero(~fit.features.loadings[0, 0].any(axis=0))
+    return int(higher[0]) if len(higher) == 1 else None
 
 
 def _own_scales(fit: Fit, general: int | None) -> dict[Any, Floats]:
