@@ -93,7 +93,7 @@ def assess_imputation(path):
     print(
         f"IterativeImputer: RMSE {np.sqrt(np.mean((IterativeImputer().fit_transform(data) - whole)[hidden] ** 2)):.3f}"
     )
-    for options in ({}, {"ordinal": "all"}, {"n_components": 5}, {"n_components": 10}):
+    for options in ({}, {"n_components": 10}):
         model = bf.FactorAnalysis(random_state=0, **options).fit(data)
         error = np.sqrt(np.mean((model.impute(data) - whole)[hidden] ** 2))
         tables = np.array(model.impute(data, n_imputations=200))[None, :, hidden]

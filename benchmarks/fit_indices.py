@@ -2,7 +2,8 @@
 
 The population has three factors with four variables each, which load 0.5 to 0.8. The true model has three factors.
 The slightly wrong one has three too, where the population has two pairs of correlated residuals as well, and the
-very wrong one has two.
+other two have two factors. In the wrong one's population the third factor is weaker. In the very wrong one's all are
+alike, so that it has several best fits.
 """
 
 import argparse
@@ -19,7 +20,13 @@ from benchmarks.adapters import lavaan
 
 DOUBLETS = COVARIANCE.copy()
 DOUBLETS[[2, 7, 3, 10], [7, 2, 10, 3]] += 0.17
-MODELS = {"true": (COVARIANCE, 3), "slightly wrong": (DOUBLETS, 3), "very wrong": (COVARIANCE, 2)}
+WEAKER = np.outer(*[np.repeat([1.0, 1.0, 0.8], 4)] * 2) * (COVARIANCE - np.eye(12)) + np.eye(12)
+MODELS = {
+    "true": (COVARIANCE, 3),
+    "slightly wrong": (DOUBLETS, 3),
+    "wrong": (WEAKER, 2),
+    "very wrong": (COVARIANCE, 2),
+}
 LAVAAN = {"binary": "ordinal", "five levels": "ordinal", "40% missing": "missing"}
 
 
@@ -50,7 +57,8 @@ def population_indices(covariance, factors):
     best = min((minimize(discrepancy, start) for start in starts), key=lambda found: found.fun)
     df = ((12 - factors) ** 2 - 12 - factors) / 2
     srmr = np.sqrt(np.sum(np.tril(covariance - implied(best.x)) ** 2) / 78)
-    return pd.Series({"RMSEA": np.sqrt(max(best.fun, 0.0) / df), "SRMR": srmr}).round(4)
+    cfi = 1.0 + best.fun / np.linalg.slogdet(covariance)[1]
+    return pd.Series({"RMSEA": np.sqrt(max(best.fun, 0.0) / df), "SRMR": srmr, "CFI": cfi}).round(4)
 
 
 def assess(seed, rows, truths, with_lavaan):
@@ -64,11 +72,12 @@ def assess(seed, rows, truths, with_lavaan):
                     bf.FactorAnalysis(factors, chains=1, warmup=3, draws=4, **options).fit(data).fit_indices()
                 )
             ends, estimate = table.loc[["RMSEA", "SRMR"]], table["estimate"]
-            covered = (ends["lower"] <= truths[name]) & (truths[name] <= ends["upper"])
+            covered = (ends["lower"] <= truths[name][:2]) & (truths[name][:2] <= ends["upper"])
             row = {
                 "model": name,
                 "cells": kind,
                 "RMSEA": estimate["RMSEA"],
+                "CFI": estimate["CFI"],
                 "PPP < 0.05": estimate["PPP"] < 0.05,
             }
             row |= {f"{index} covered": value for index, value in covered.items()}

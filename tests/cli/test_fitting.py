@@ -35,7 +35,7 @@ def test_the_results_are_the_library_s(fit, table):
         assert output.stdout == f"{model.summary()}\n"
     assert_allclose(result("loadings"), model.loadings_)
     assert list(result("loadings").index) == ITEMS
-    assert_allclose(result("scores"), model.transform(table[ITEMS]))
+    assert_allclose(result("scores"), np.hstack(model.transform(table[ITEMS], return_std=True)))
     assert list(result("scores").index) == list(table["id"])
     for line in (
         "(identifiers): 'id'",
@@ -158,7 +158,7 @@ def test_typed_limits_are_censoring(fit, table):
     fit(table.assign(a1=typed(table["a1"], 4.5)))
     model = bf.FactorAnalysis(2, lower_limits={"a1": 4.5}, **SHORT).fit(table[ITEMS])
     assert_allclose(result("loadings"), model.loadings_)
-    assert_allclose(result("scores"), model.transform(table[ITEMS]))
+    assert_allclose(result("scores"), np.hstack(model.transform(table[ITEMS], return_std=True)))
     fit(None, "--covariates a1 --force", error="only a modelled variable can be censored")
 
 

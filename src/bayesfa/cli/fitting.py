@@ -44,7 +44,9 @@ def save_demo_data(out: Path | None, force: bool) -> Path:
 
 def run_fit(flags: dict[str, Any]) -> None:
     """Run `fit` or `regress`."""
-    model = _estimator(flags)
+    if isinstance(flags["n_components"], range):
+        raise ValueError("A regression takes one number in --factors, not a range.")
+    model = estimator_for(flags)
     written = outputs.result_names("target" in flags, flags["n_samples"] is None)
     write_results(*fit_file(model, flags, written, choose), flags)
 
@@ -95,7 +97,7 @@ def fit_file(
     return Applied(model, recipe), None if is_matrix else data
 
 
-def _estimator(flags: dict[str, Any]) -> Any:
+def estimator_for(flags: dict[str, Any]) -> Any:
     """Return the estimator with the flags that don't depend on the file, having checked that they go together."""
     model = getattr(bayesfa, "FactorRegression" if "target" in flags else MODELS[flags["model"] or "fa"])()
     passed = model.get_params().keys() - {"covariates", "ordinal", "missing"}
@@ -206,7 +208,9 @@ def save_fit(applied: Applied, flags: dict[str, Any]) -> None:
             path.unlink()
 
 
-def write_results(applied: Applied, data: DataFile | None, flags: dict[str, Any]) -> None:
+def write_results(
+    applied: Applied, data: DataFile | None, flags: dict[str, Any], printed: bool = True
+) -> None:
     """Save the fit first, so that a later failure can't lose it."""
     model, folder, written = applied.model, flags["out"], applied.recipe.written
     save_fit(applied, flags)
@@ -222,8 +226,10 @@ def write_results(applied: Applied, data: DataFile | None, flags: dict[str, Any]
     try:
         report(applied, data, folder / outputs.REPORT)
     finally:
-        show(summary)
-    say_written(written, folder)
+        if printed:
+            show(summary)
+    if printed:
+        say_written(written, folder)
 
 
 def say_written(names: list[str], folder: Path) -> None:

@@ -90,13 +90,15 @@ def fit(**flags: Any) -> None:
     \b
     Examples:
       bayesfa fit survey.csv --exclude age,gender
-      bayesfa fit survey.sav --columns A1:O5 --factors 5 --ordinal all
+      bayesfa fit survey.sav --columns A1:O5 --factors 5
+      bayesfa fit survey.sav --columns A1:O5 --factors 2:6
       bayesfa fit tests.xlsx --columns 'x*' --model sparse --out sparse
       bayesfa fit correlations.csv --n-samples 145 --rotation varimax
     """
+    from bayesfa.cli.comparing import run_range
     from bayesfa.cli.fitting import run_fit
 
-    run_fit(flags)
+    (run_range if isinstance(flags["n_components"], range) else run_fit)(flags)
 
 
 @main.command()

@@ -14,6 +14,8 @@ PRIORS = ("matrix-t", "normal", "mgp", "cusp", "nmig", "spike-slab", "ssvs", "or
 ROTATIONS = ("oblimin", "geomin", "varimax", "promax", "bifactor", "principal")
 MODELS = {"fa": "FactorAnalysis", "sparse": "SparseFactorAnalysis", "ppca": "ProbabilisticPCA"}
 
+_MOST_FITS = 20
+
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(readable=False, path_type=Path)
 
@@ -80,6 +82,15 @@ def _whole_number(least: int, *words: str) -> Callable[[Any], int | str]:
         return int(text)
 
     return convert
+
+
+def _factors(text: Any) -> int | str | range:
+    first, colon, last = str(text).partition(":")
+    if not colon:
+        return _whole_number(0, "auto")(text)
+    if not (first.isdecimal() and last.isdecimal() and 0 < int(last) - int(first) < _MOST_FITS):
+        raise ValueError(f"{text!r} is not a rising range of at most {_MOST_FITS} numbers, such as 2:6.")
+    return range(int(first), int(last) + 1)
 
 
 def _outcome_variance(text: str) -> str | float:
@@ -173,8 +184,8 @@ model = section(
     "Model",
     flag(
         "--factors n_components",
-        "The number of factors. Default: infer it.",
-        type=_whole_number(0, "auto"),
+        "The number of factors; for fit, also a range to compare, such as 2:6. Default: infer it.",
+        type=_factors,
         metavar="N",
     ),
     _count("--max-factors max_components", 1, "A bound for that inference."),

@@ -57,13 +57,16 @@ def compare(fits: Mapping[Any, Any], X: Any, y: Any = None) -> pd.DataFrame:
         },
         pd.Index(list(fits), name="model", tupleize_cols=False),
     )
-    table[_INDICES] = [
-        [np.nan] * len(_INDICES)
-        if model.fit_.saturated.correlation is None
-        else model.fit_indices().loc[_INDICES, "estimate"].tolist()
+    return table.join(side_by_side(fits)).sort_values("elpd", ascending=False, kind="stable")
+
+
+def side_by_side(fits: Mapping[Any, Any]) -> pd.DataFrame:
+    """Return a row of fit indices for each fit, which needs no rows. Those of wide data are NaN."""
+    rows: list[Any] = [
+        {} if model.fit_.saturated.correlation is None else model.fit_indices()["estimate"].to_dict()
         for model in fits.values()
     ]
-    return table.sort_values("elpd", ascending=False, kind="stable")
+    return pd.DataFrame(rows, pd.Index(list(fits), name="model", tupleize_cols=False), _INDICES, float)
 
 
 def _terms(fit: Fit) -> dict[str, Any]:
