@@ -56,7 +56,7 @@ def parse_arguments() -> argparse.Namespace:
         help="default: all; name none for ours alone",
     )
     add("--length", type=float, default=1.0, help="multiplies the length of peers' runs (default: 1)")
-    add("--draws", type=int, default=4000, help="our kept draws per chain (default: %(default)s)")
+    add("--draws", type=int, default=10_000, help="our kept draws per chain (default: %(default)s)")
     add("--thin", type=int, default=1, help="our sweeps per kept draw (default: %(default)s)")
     return parser.parse_args()
 

@@ -45,19 +45,19 @@ def _samplers(settings: Settings, data: Floats, n_factors: int, iterations: dict
 
 def nhanes(settings: Settings) -> Entrants:
     """NHANES, 1,724 x 20, with 14 factors"""
-    iterations = {"infinitefactor": 4000, "MCMCpack": 200, "PyMC": 750}
+    iterations = {"infinitefactor": 32_000, "MCMCpack": 200, "PyMC": 750}
     return _samplers(settings, inputs.nhanes(settings.data), 14, iterations)
 
 
 def bfi(settings: Settings) -> Entrants:
     """bfi's complete rows, 2,436 x 25, with 9 factors"""
-    iterations = {"infinitefactor": 2000, "MCMCpack": 200, "PyMC": 750}
+    iterations = {"infinitefactor": 16_000, "MCMCpack": 200, "PyMC": 750}
     return _samplers(settings, inputs.standardized(inputs.bfi(settings.data)), 9, iterations)
 
 
 def tall(settings: Settings) -> Entrants:
     """Simulated, 20,000 x 100, with 13 factors; MCMCpack needs minutes, so only with --length over 1"""
-    iterations = {"infinitefactor": 300, "PyMC": 150} | ({"MCMCpack": 30} if settings.length > 1 else {})
+    iterations = {"infinitefactor": 600, "PyMC": 150} | ({"MCMCpack": 30} if settings.length > 1 else {})
     return _samplers(settings, inputs.simulated(20_000, 100), 13, iterations)
 
 

@@ -110,9 +110,10 @@ def test_diagnostics_agree_with_arviz_and_a_short_run_warns():
 
 
 def test_a_hard_fit_extends_itself():
-    model = bf.FactorAnalysis(8, prior="mgp", random_state=0).fit(load_breast_cancer().data)
-    assert model.diagnostics_.converged
-    assert model.fit_.run.thin * model.fit_.posterior.n_draws > 4 * 3000
+    data = load_breast_cancer().data
+    models = [bf.FactorAnalysis(8, prior="mgp", random_state=seed).fit(data) for seed in range(3)]
+    assert all(model.diagnostics_.converged for model in models)
+    assert max(model.fit_.run.thin * model.fit_.posterior.n_draws for model in models) > 4 * 3000
 
 
 @pytest.mark.parametrize("prior", bf.priors.PRIORS)

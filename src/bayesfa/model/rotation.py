@@ -23,7 +23,7 @@ OBLIQUE = ("oblimin", "geomin", "promax")
 
 _TOLERANCE = 1e-4  # on the length of a sweep's steps, in radians
 _MAX_SWEEPS = 200
-_POOL_FROM = 600  # loadings in a draw; eight larger draws would overflow the fastest cache
+_POOL_FROM = 8000  # loadings in a draw; eight larger draws would overflow the second cache
 _STARTS = 16
 _BIFACTOR_STARTS = 64  # it has a local optimum for every factor that could pass for the general one
 

@@ -48,7 +48,7 @@ class Comparison:
         if "elpd" not in self.table:
             return "The rows are not in memory, so only the fit indices are compared."
         close = self.table.index[self.table["elpd_diff"] >= -2.0 * self.table["se"]]
-        best, fewest = self.table["elpd"].idxmax(), close.min()
+        best, fewest = int(self.table["elpd"].idxmax()), int(close.min())
         tie = f" That with {fewest} is within two standard errors of it." * int(fewest != best)
         return f"The fit with {counted(best, 'factor')} predicts best.{tie}"
 

@@ -25,6 +25,7 @@ _KEPT_BYTES = 4e8  # of loadings; more are handed over, as a second copy would d
 _FAIR_RUN, _FAIR_SWEEPS = 0.2, 2500  # nominal seconds a chain, and sweeps
 _DISCORD = 5.0  # a shortfall that suggests different modes: an R-hat of 1.05
 _HOPELESS = 3.0  # how many times the longest run the draws must be short by, for giving up early
+_UNDETERMINED = 0.25  # the same, if a variable has fewer cells than parameters
 _MINOR_MODE = 5.0  # a mode this far under the best, in log mass, holds under 1% of the posterior
 _FULL_EFFORT = 3.0
 
@@ -52,6 +53,10 @@ class GibbsSampler(Sampler):
         ]
         cost, loadings = self.chains[0].cost, problem.variables * job.spec.n_factors
         self._longest = int(np.clip(_MOST_SECONDS / cost, _ALLOWED_SWEEPS, _MOST_SWEEPS))
+        shown = problem.rows - problem.rest.missing.sum(axis=0)
+        self._patience = (
+            _UNDETERMINED if shown.min() < min(job.spec.n_factors + 2, problem.rows) else _HOPELESS
+        )
         self._most_draws = schedule.affordable(
             _MOST_DRAWS if schedule.thin is None else self._longest, loadings
         )
@@ -94,7 +99,7 @@ class GibbsSampler(Sampler):
         sweeps, wanted = self._sweeps, int(np.clip(1.15 * shortfall, 1.3, 4.0) * self._sweeps)
         spent = self.run.warmup > 2 * self._longest
         moved = shortfall > _DISCORD and not spent and self._move_chains(apart)
-        hopeless = self._rounds > 1 and apart is None and shortfall * sweeps > _HOPELESS * self._longest
+        hopeless = self._rounds > 1 and apart is None and shortfall * sweeps > self._patience * self._longest
         if not moved and (hopeless or 1.1 * sweeps > self._longest):
             return False
         # Chains that disagree this much in their first draws may have been still on their way.
