@@ -94,9 +94,9 @@ def implied_entries(
     return np.stack(entries, axis=-1)
 
 
-def timed(work: Callable[[], T]) -> tuple[T, float]:
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
+def timed(work: Callable[[], T], clock: Callable[[], float] = time.perf_counter) -> tuple[T, float]:
+    start = clock()
+    return work(), clock() - start
 
 
 def best_call(work: Callable[[], object]) -> Timing:

@@ -1,6 +1,7 @@
 """PyMC with the scores integrated out, by nutpie's NUTS or by full-rank ADVI. Compilation isn't timed."""
 
 import logging
+import time
 from importlib.util import find_spec
 
 import numpy as np
@@ -88,14 +89,14 @@ def _notebook_prior(data: Floats):
     return pm.Deterministic("loadings", loadings), pm.Deterministic("noise", sigma**2 * np.ones(size))
 
 
-def _nuts(model, draws: int) -> Efficiency:
+def _nuts(model, draws: int, clock=time.perf_counter) -> Efficiency:
     import nutpie
 
     compiled = nutpie.compile_pymc_model(model, jitter_rvs=set())
     settings = {"chains": CHAINS, "cores": 1, "seed": 1, "progress_bar": False, "save_warmup": False}
     nutpie.sample(compiled, tune=2, draws=2, maxdepth=2, **settings)
     warmup, kept = split_run(draws)
-    trace, seconds = timed(lambda: nutpie.sample(compiled, tune=warmup, draws=kept, **settings))
+    trace, seconds = timed(lambda: nutpie.sample(compiled, tune=warmup, draws=kept, **settings), clock)
     return efficiency(
         implied_entries(trace.posterior["loadings"].values, trace.posterior["noise"].values), seconds
     )
@@ -118,4 +119,4 @@ def sample_confirmatory(data: Floats, factor_of: Ints, draws: int) -> Efficiency
         root = pt.linalg.cholesky(np.eye(n_factors) + between + between.T)
         loadings = pm.Deterministic("loadings", (own[:, None] * pattern) @ root)
         pm.Potential("data", _log_likelihood(loadings, noise, covariance, n_samples - 1, n_factors))
-    return _nuts(model, draws)
+    return _nuts(model, draws, time.process_time)

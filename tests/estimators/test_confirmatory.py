@@ -128,6 +128,7 @@ def test_rows_are_scored_with_their_residual_covariances():
     covariance = fit.get_covariance()
     common = fit.components_.T @ fit.factor_correlations_.to_numpy() @ fit.components_
     assert (covariance - common)[0, 4] == pytest.approx(float(draws.sel(parameter="x1~~x5").mean()), abs=0.02)
+    np.testing.assert_allclose(fit.sample(20_000).cov(), covariance, atol=0.06)
     rows = data.iloc[:, :9]
     np.testing.assert_allclose(
         fit.score_samples(data), multivariate_normal(fit.mean_, covariance).logpdf(rows), rtol=0.03

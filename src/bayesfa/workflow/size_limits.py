@@ -18,8 +18,7 @@ def check_shape(schema: Schema, request: Request) -> None:
     variables, regression = len(schema.levels), schema.outcome is not None
     if variables > MOST_VARIABLES:
         raise ValueError(f"There are {variables:,} variables, and the limit is {MOST_VARIABLES:,}.")
-    if request.schedule.chains > MOST_CHAINS:
-        raise ValueError(f"{setting('chains', request.schedule.chains)} is past the limit of {MOST_CHAINS}.")
+    check_chains(request.schedule)
     factors = request.spec.n_factors
     if factors >= variables:
         raise ValueError(
@@ -28,6 +27,11 @@ def check_shape(schema: Schema, request: Request) -> None:
         )
     if factors > MOST_FACTORS:
         raise ValueError(f"{setting('n_components', factors)} is past the limit of {MOST_FACTORS} factors.")
+
+
+def check_chains(schedule: Schedule) -> None:
+    if schedule.chains > MOST_CHAINS:
+        raise ValueError(f"{setting('chains', schedule.chains)} is past the limit of {MOST_CHAINS}.")
 
 
 def check_memory(problem: Problem, n_factors: int, schedule: Schedule) -> None:

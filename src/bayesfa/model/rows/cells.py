@@ -79,8 +79,8 @@ def simulate(
     parameters: Parameters, design: Floats, levels: Ints, rng: Generator, n_threads: int = 1
 ) -> Floats:
     """Return new rows, each from a randomly chosen draw. Ordinal cells are level positions."""
-    draws, variables, factors = parameters.loadings.shape
     white, cuts, stream = whiten(parameters), _Cuts(parameters.thresholds, levels), streams(rng)
+    draws, variables, factors = white.loadings.shape
     result, items = np.empty((len(design), variables)), np.flatnonzero(levels)
     chosen = rng.integers(draws, size=len(design))
     # Rows that share a draw are made together, so that its loadings are read once.

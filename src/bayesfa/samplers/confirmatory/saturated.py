@@ -30,8 +30,9 @@ def saturate_groups(table: ParameterTable, data: WorkingData, tick: Tick) -> tup
         means, covariances = regression(completer.products, q)
         drawn = np.empty_like(total)
         for group, count in enumerate(counts):
-            # One more row of independent values keeps a correlation off 1, where a table has an empty cell.
-            root = draw_covariance_root(rng, covariances[group] * (count + np.eye(p)), count + 1.0)
+            # One more row of independent values keeps a correlation off 1, and an ordinal variable's scale off 0.
+            extra = np.where(table.levels > 0, np.maximum(covariances[group].diagonal(), 1.0), 1e-6)
+            root = draw_covariance_root(rng, count * covariances[group] + np.diag(extra), count)
             drawn[group, :, :q] = means[group] + root @ rng.standard_normal((p, q)) @ spreads[group].T
             drawn[group, :, q:] = root @ root.T
             if group in completer.latents:
