@@ -84,6 +84,13 @@ def test_standardized_results_ignore_units_and_the_marker(textbook):
         np.testing.assert_allclose(other.fit(pupils()).loadings_, textbook.loadings_, atol=0.015)
 
 
+def test_factors_that_share_a_loading_follow_their_first_items():
+    fit = confirm(THREE + "; visual =~ a*x2; textual =~ a*x5; speed =~ a*x8", std_lv=True, draws=100).fit(
+        pupils()
+    )
+    assert (fit.loadings_.sum(axis=1) > 0.3).all()
+
+
 def hard_case(name):
     loadings, correlations, model = simple_structure(3, 4, 0.95 if name == "correlated 0.95" else 0.3)
     if name == "bifactor":

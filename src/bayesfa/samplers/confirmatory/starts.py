@@ -53,6 +53,9 @@ def _components(coordinates: Coordinates, covariance: Floats) -> tuple[Floats, F
             np.fill_diagonal(among, 0.0)
             np.fill_diagonal(among, np.abs(among).max(axis=1) if len(own) > 1 else _MOST_COMMUNALITY)
             sizes, vectors = np.linalg.eigh(among)
+            vectors *= np.copysign(
+                1.0, vectors[0]
+            )  # a factor whose sign nothing fixes follows its first item
             paths[own, node] = vectors[:, -1] * np.sqrt(max(sizes[-1], 0.05))
             weights = vectors[:, -1] @ composites[own]
             composites[node] = weights / np.sqrt(weights @ correlation @ weights)
