@@ -30,7 +30,7 @@ _PLAIN_SWEEPS = 20
 _MOST_MARGINALS = 4.0  # in a small sweep, on average; they then cost as much as the rest of it
 _CACHED = 150_000  # loadings; sweeps slow down as these outgrow the cache
 _SLOW = 0.25  # an autocorrelation of plain sweeps
-_MOST_REPEATS = 15
+_MOST_REPEATS, _DENSE_REPEATS = 15, 3
 _POWER_STEPS = 4
 _TRACKED = 7  # always, so that the sweep compiles once
 
@@ -248,7 +248,9 @@ class Chain:
         # the draws themselves are correlated too.
         strength = ((0.7 if thin % 2 else 0.2) if self._slow else 0.1) ** (1.0 / thin)
         self.relax = -min(max(strength, self._least_relax), 0.95)
-        self.state.repeats[0] = parameter_steps(self.problem, self.spec)
+        # In a long run, dense loadings soon catch up, and the most censored variable's cells set the pace.
+        steps = parameter_steps(self.problem, self.spec)
+        self.state.repeats[0] = steps if self.spec.loading_prior.sparse else min(steps, _DENSE_REPEATS)
 
     def _rival(self) -> float:
         """Return roughly the largest variance that the factors leave in any direction, in units of the noise.

@@ -144,6 +144,7 @@ def _follow(chain: Chain, variances: Floats, walk: Walk, tick: Tick) -> tuple[_P
     block = max(_BLOCK_VALUES // (count * chain.problem.variables * (chain.spec.n_factors + 1)), 1)
     chain.thin = thin
     chain.warm_up(walk.warmup, tick)
+    chain.state.repeats[0] = walk.steps  # a short visit has time for only a few passes over the cells
     parts, masses = [], []
     for first in range(0, len(variances), block):
         visits = []
