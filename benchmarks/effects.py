@@ -97,6 +97,7 @@ def cover(design, seed):
             "detected": float(effects.lower.iloc[0] > 0),
             "by least squares": float(estimate[0] > reach[0]),
         }
+        result["least squares covers"] = float(abs(estimate[0] - coef[0]) < reach[0])
         result |= {f"{name} / truth": effects[name].iloc[0] / coef[0] for name in ("mean", "unshrunk")}
     return result
 
@@ -113,7 +114,21 @@ def survey_sample(rng, strata=15, size=40):
     return frame[taken], (X @ coef + residuals)[taken], coef
 
 
+def cover_loadings(seed, strata=15, size=40):
+    """One factor, whose scores are alike within a cluster. Rows whose first two variables agree are oversampled."""
+    rng, cluster = np.random.default_rng(seed), np.arange(2 * strata).repeat(4 * size)
+    scores = 0.5 * rng.normal(size=2 * strata)[cluster] + np.sqrt(0.75) * rng.normal(size=len(cluster))
+    X = 0.8 * scores[:, None] + 0.6 * rng.normal(size=(len(cluster), 6))
+    chances = np.where(X[:, 0] * X[:, 1] > 0.3, 0.375, 0.125)
+    frame = pd.DataFrame(X).add_prefix("x").assign(weight=1 / chances, stratum=cluster // 2, psu=cluster % 2)
+    model = bf.FactorAnalysis(1, survey=bf.Survey(*frame.columns[-3:]), random_state=seed, n_jobs=1)
+    loadings = model.fit(frame[rng.random(len(X)) < chances]).summary().loadings
+    return {"loadings": np.mean((loadings.lower < 0.8) & (loadings.upper > 0.8))}
+
+
 def cover_survey(design, seed):
+    if design == "loadings":
+        return cover_loadings(seed)
     X, y, coef = survey_sample(np.random.default_rng(seed))
     if design == "ignored":
         return held(fit(X.filter(like="x"), y, seed, cv=3).effects(), coef)
@@ -159,7 +174,7 @@ def main():
     )
     studies = {
         "coverage": (cover, DESIGNS),
-        "survey": (cover_survey, ["used", "ignored"]),
+        "survey": (cover_survey, ["used", "ignored", "loadings"]),
         "classifier": (cover_risk, ["probit"]),
     }
     parser.add_argument("study", choices=studies)

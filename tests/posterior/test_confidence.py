@@ -18,12 +18,12 @@ def under_prior(estimates, variance):
 def test_every_true_value_is_covered_whatever_the_prior(truth, variance):
     lower, upper = under_prior(truth + ERRORS, variance)
     # Holding the posterior mean adds a little, where that is far from the estimate.
-    assert 0.948 < np.mean((lower <= truth) & (truth <= upper)) < 0.968
+    assert 0.948 < np.mean((lower <= truth) & (truth <= upper)) < 0.971
 
 
-def test_a_prior_that_follows_the_estimate_costs_at_most_a_third_more_errors():
+def test_a_prior_that_follows_the_estimate_costs_at_most_a_fifth_more_errors():
     lower, upper = adaptive_interval(ERRORS, np.ones(1000), 1e6, ERRORS, np.zeros(1000), 0.95)
-    assert np.mean((lower <= 0) & (upper >= 0)) > 0.932
+    assert np.mean((lower <= 0) & (upper >= 0)) > 0.939
 
 
 def test_a_right_prior_shortens_the_interval_and_a_flat_one_leaves_it():

@@ -10,8 +10,8 @@ from scipy.special import stdtrit
 from bayesfa.arrays import Floats
 
 _BISECTIONS = 30
-# Of the error rate, for either tail. A prior that was itself fitted to the rows can then cost at most a third more.
-_LEAST_SHARE = 1.0 / 3.0
+# Of the error rate, for either tail. A prior that was itself fitted to the rows can then cost at most a fifth more.
+_LEAST_SHARE = 0.4
 
 
 def t_interval(estimate: Floats, se: Floats, df: float, ci_prob: float) -> tuple[Floats, Floats]:
