@@ -24,8 +24,8 @@ WEAKER = np.outer(*[np.repeat([1.0, 1.0, 0.8], 4)] * 2) * (COVARIANCE - np.eye(1
 MODELS = {
     "true": (COVARIANCE, 3),
     "slightly wrong": (DOUBLETS, 3),
-    "wrong": (WEAKER, 2),
     "very wrong": (COVARIANCE, 2),
+    "wrong": (WEAKER, 2),
 }
 LAVAAN = {"binary": "ordinal", "five levels": "ordinal", "40% missing": "missing"}
 

@@ -103,7 +103,9 @@ class Comparison:
             headline=self._headline,
             factors=[],
             findings=[_ADVICE],
-            verdict=trust.verdict(self._checks),
+            verdict=trust.Check(
+                "Only convergence is checked here.", self._checks[0].status, "Each fit's report has more."
+            ),
             checks=self._checks,
             remarks=[],
             sections=[Section("Comparison", [self._grid], []), Section("Loadings", [], pictures)],
