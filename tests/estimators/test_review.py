@@ -90,6 +90,7 @@ def test_indices_in_other_rows(fits):
     assert right["RMSEA"] < 0.03
     assert right["PPP"] > 0.1
     assert wrong["RMSEA"] == pytest.approx(fits[1].fit_indices().loc["RMSEA", "estimate"], abs=0.02)
+    pd.testing.assert_frame_equal(fits[1].fit_indices(items(800)[::-1]), fits[1].fit_indices())
     # The same form with other values does not hold.
     assert fits[3].fit_indices(items(800, 1, general=0.0)).loc["RMSEA", "lower"] > 0.06
 

@@ -51,9 +51,16 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
         fitted hold in those. If an index can't be computed, a column "note" says why.
         """
         check_probability(ci_prob)
-        if X is None:
+        table = None if X is None else self.fit_.schema.encode(X)
+        if table is None or self._is_training(table):
             return self._own_indices(ci_prob)
-        return held_out.fit_indices(self.fit_, self.fit_.schema.encode(X), ci_prob)
+        return held_out.fit_indices(self.fit_, table, ci_prob)
+
+    def _is_training(self, table: Table) -> bool:
+        record = self.fit_.record
+        return record.source != "covariance" and np.allclose(
+            signature(reduce_table(table)), record.signature, rtol=1e-8, atol=0.0
+        )
 
     def _own_indices(self, ci_prob: float) -> pd.DataFrame:
         return assessment.fit_indices(self.fit_, ci_prob)
@@ -186,10 +193,7 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
             raise ValueError(
                 "loo needs independent rows with all their covariates. Use `score` on held-out rows."
             )
-        own = np.array(signature(reduce_table(table)))
-        if fit.record.source == "covariance" or not np.allclose(
-            own, fit.record.signature, rtol=1e-8, atol=0.0
-        ):
+        if not self._is_training(table):
             raise ValueError(
                 "loo needs the very rows that the model was fitted to. For other rows use `score`."
             )
