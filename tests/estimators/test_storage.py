@@ -1,6 +1,7 @@
 import json
 import os
 import zlib
+from inspect import signature
 from pathlib import Path
 
 import arviz_stats
@@ -109,16 +110,27 @@ def test_a_loaded_model_gives_the_same_results(case, tmp_path):
         xr.testing.assert_equal(tree["posterior"].to_dataset(), model.idata_["posterior"].to_dataset())
 
 
+def ask(model, name):
+    """Return the numbers in one of a model's results."""
+    found = getattr(model, name)
+    if callable(found):
+        found = found(MIXED[:9]) if "X" in signature(found).parameters and name != "fit_indices" else found()
+    return np.asarray(
+        found.select_dtypes("number") if isinstance(found, pd.DataFrame) else found, dtype=float
+    )
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("name", ["analysis", "regression"])
-@pytest.mark.parametrize("version", [1, 2])
-def test_fits_of_every_format_open_whole(name, version):
+@pytest.mark.parametrize(
+    "name", ["1/analysis", "1/regression", "2/analysis", "2/regression", "2/classifier", "2/confirmatory"]
+)
+def test_fits_of_every_format_open_whole(name):
     """The JSON file beside each has what the fit gave when it was saved."""
-    path = Path(__file__).parent / f"format{version}" / name
+    path = Path(__file__).parent / f"format{name}"
     model = bf.load(path.with_suffix(".nc"))
-    found = results(model, MIXED, Y if name == "regression" else None)
+    assert "Data" in str(model.summary())
     for key, value in json.loads(path.with_suffix(".json").read_text()).items():
-        assert_allclose(np.asarray(found[key], dtype=float), value, rtol=1e-6, atol=1e-9, err_msg=key)
+        assert_allclose(ask(model, key), value, rtol=1e-6, atol=1e-9, err_msg=key)
 
 
 def test_arviz_reads_the_file_which_states_its_origin(fitted, saved):
