@@ -18,9 +18,9 @@ from bayesfa.estimators.settings import check_choice, check_count, seed_from
 from bayesfa.kernels.threads import thread_count
 from bayesfa.model import rows
 from bayesfa.model.parameters import Parameters
-from bayesfa.posterior.importance import leave_one_out_weights
 from bayesfa.wording import check_probability
 from bayesfa.workflow import assessment, held_out
+from bayesfa.workflow.leave_one_out import leave_one_out
 from bayesfa.workflow.record import signature
 
 _MOST_VALUES = 5e8  # in an array with a value for every draw and row: 4 GB
@@ -171,19 +171,10 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
         return [fit.schema.fill(X, values) for values in rows.cell_draws(draws, table, rng, self._threads)]
 
     def loo(self, X: Any, y: Any = None) -> Any:
-        """Return ArviZ's PSIS leave-one-out estimate of the training rows' log predictive density."""
-        import arviz_stats
-        import xarray as xr
-
-        logs, axes = self._training_likelihood(X, y, 2000), ("chain", "draw", "row")
-        efficiency = float(np.fmin(self.fit_.diagnostics.min_ess / len(logs), 1.0))
-        weights, shapes = leave_one_out_weights(np.ascontiguousarray(logs.T), efficiency, self._threads)
-        return arviz_stats.loo(
-            xr.DataTree.from_dict({"log_likelihood": xr.Dataset({"rows": (axes, logs[None])})}),
-            pointwise=True,
-            reff=efficiency,
-            log_weights=xr.DataArray(weights[:, None], dims=("row", "chain", "draw")),
-            pareto_k=xr.DataArray(shapes, dims="row"),
+        """Return the PSIS leave-one-out estimate of the training rows' log predictive density, as ArviZ does."""
+        logs = self._training_likelihood(X, y, 2000)
+        return leave_one_out(
+            logs, float(np.fmin(self.fit_.diagnostics.min_ess / len(logs), 1.0)), self._threads
         )
 
     def _training_likelihood(self, X: Any, y: Any, most_draws: int) -> Floats:
@@ -252,7 +243,9 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
         return table.take(~np.asarray(np.isnan(table.values[:, self.fit_.posterior.fitted]).all(axis=1)))
 
     def _log_likelihood(self, draws: Parameters, table: Table) -> Floats:
-        return rows.log_likelihood(draws, table, self._threads) - self._log_stretch(table)
+        logs = rows.log_likelihood(draws, table, self._threads)
+        logs -= self._log_stretch(table)
+        return logs
 
     def _replicates(self, draws: Parameters, table: Table, rng: Generator) -> tuple[Floats, Floats]:
         """Return the observed values, and replicates (draw, ...) of them with the same covariates."""
