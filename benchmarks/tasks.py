@@ -92,21 +92,21 @@ def likert(settings: Settings) -> Entrants:
     """A default five-factor fit of all of bfi's rows, against efa with WLSMV"""
     data = inputs.bfi(settings.data, complete=False)
     yield "bayesfa", partial(ours.fit, data, 5)
-    yield "lavaan", partial(lavaan.fit, data, 5)
+    yield "lavaan", partial(lavaan.explore, data, 5)
 
 
 def binary(settings: Settings) -> Entrants:
     """A default four-factor fit of ability's 1,525 x 16 binary items, against MH-RM and WLSMV"""
     data = inputs.ability(settings.data)
-    for name, adapter in [("bayesfa", ours), ("mirt", mirt), ("lavaan", lavaan)]:
-        yield name, partial(adapter.fit, data, 4)
+    for name, fit in [("bayesfa", ours.fit), ("mirt", mirt.fit), ("lavaan", lavaan.explore)]:
+        yield name, partial(fit, data, 4)
 
 
 def missing(settings: Settings) -> Entrants:
     """Five factors for all of bfi's rows as continuous, against efa with full-information ML"""
     data = inputs.bfi(settings.data, complete=False)
     yield "bayesfa", partial(ours.fit, data, 5, ordinal=None)
-    yield "lavaan", partial(lavaan.fit, data, 5, "missing")
+    yield "lavaan", partial(lavaan.explore, data, 5, "missing")
 
 
 def rows(settings: Settings) -> Entrants:

@@ -1,4 +1,4 @@
-"""R's lavaan: point estimates of confirmatory models, timed after a first call has loaded everything."""
+"""R's lavaan: point estimates of confirmatory models, timed once everything has loaded, and of exploratory ones."""
 
 import json
 
@@ -6,6 +6,12 @@ import pandas as pd
 
 from bayesfa.arrays import Floats
 from benchmarks.adapters import rscript
+from benchmarks.measure import Timing
+
+_OPTIONS = {
+    "ordinal": 'ordered = TRUE, estimator = "WLSMV", missing = "pairwise"',
+    "missing": 'missing = "ml", estimator = "MLR"',
+}
 
 WORK = """
 x <- setNames(as.data.frame(x), c({names}))
@@ -36,3 +42,18 @@ def fit(model: str, data: pd.DataFrame, options: list[str], repeats: int) -> tup
     )
     result, _ = rscript.run("lavaan", data.to_numpy(float), work, "result")
     return result[1:], result[0]
+
+
+def _efa(n_factors: int, kind: str) -> str:
+    return f"x[is.nan(x)] <- NA; efa(as.data.frame(x), nfactors = {n_factors}, {_OPTIONS[kind]})[[1]]"
+
+
+def explore(data: Floats, n_factors: int, kind: str = "ordinal") -> Timing:
+    return Timing(rscript.run("lavaan", data, _efa(n_factors, kind))[1], "a point estimate")
+
+
+def robust_indices(data: Floats, n_factors: int, kind: str) -> Floats:
+    """Return the RMSEA and the CFI."""
+    return rscript.run(
+        "lavaan", data, _efa(n_factors, kind), 'fitMeasures(result, c("rmsea.robust", "cfi.robust"))'
+    )[0]

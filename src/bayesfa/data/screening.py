@@ -60,7 +60,8 @@ def check_new(cells: Columns, ranges: Ranges | None, keep_codes: bool) -> None:
     outside = (lows < ranges.low) | (highs > ranges.high)
     if not outside.any() and ranges.is_complete:
         return
-    _finite_extremes(cells)
+    if np.isinf(lows).any() or np.isinf(highs).any():
+        cells.source.refuse_infinity(values, cells.positions)
     if not keep_codes:
         is_known = (ranges.high > ranges.low) & (ranges.spread > 0) & (ranges.count >= 10)
         with np.errstate(invalid="ignore"):

@@ -120,7 +120,7 @@ def _with_effects(fit: Fit, data: Data, kind: str) -> Fit:
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the first line outside this package."""
     level, frame = 2, sys._getframe(1)
-    while frame.f_back is not None and frame.f_globals["__name__"].startswith("bayesfa."):
+    while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith("bayesfa."):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, category, stacklevel=level)
 
