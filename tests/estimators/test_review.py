@@ -80,6 +80,11 @@ def test_hierarchical_omega_follows_a_general_factor_that_is_moved():
     assert moved.reliability().loc["all", "omega_hierarchical"] == pytest.approx(0.644, abs=0.05)
 
 
+def test_a_key_on_correlated_factors_gets_schmid_and_leiman_s_omega():
+    table = bf.FactorAnalysis(3, random_state=0).fit(items(100_000)).reliability({"all": NAMES})
+    assert table.loc["all", "omega_hierarchical"] == pytest.approx(0.644, abs=0.015)
+
+
 def test_indices_in_other_rows(fits):
     right, wrong = (
         pd.concat([fits[k].fit_indices(items(800, seed))["estimate"] for seed in range(1, 9)], axis=1).mean(

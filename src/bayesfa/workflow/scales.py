@@ -17,6 +17,7 @@ from bayesfa.workflow.fit import Fit
 Keys = Mapping[Any, Iterable[Any]]
 
 _PAIR_VALUES = 2**20
+_AXIS_STEPS = 25  # of principal axis factoring
 
 
 def reliability(fit: Fit, keys: Keys | None, ci_prob: float) -> pd.DataFrame:
@@ -24,6 +25,8 @@ def reliability(fit: Fit, keys: Keys | None, ci_prob: float) -> pd.DataFrame:
     features, names, general = fit.features, np.array(fit.schema.variables, object), _general_factor(fit)
     scales = _own_scales(fit, general) if keys is None else _read_keys(fit, keys)
     steps, rows = [_steps(fit.schema.ordinal.get(name, [0])) for name in names], []
+    oblique = fit.solution is None and features.correlations is not None and features.n_factors >= 3
+    hierarchical = general is not None or (oblique and keys is not None)
     for signs in scales.values():
         items = np.flatnonzero(signs)
         row = {"items": names[items].tolist(), "reversed": names[signs < 0].tolist()}
@@ -37,12 +40,23 @@ def reliability(fit: Fit, keys: Keys | None, ci_prob: float) -> pd.DataFrame:
                 "omega": omega.mean(),
                 "alpha": score.alpha(None if sample is None else sample[places]).mean(),
             }
-            if general is not None:
-                row["omega_hierarchical"] = score.omega(colour[:, :, [general]]).mean()
+            if hierarchical:
+                axis = _schmid_leiman(colour) if general is None else colour[:, :, [general]]
+                row["omega_hierarchical"] = score.omega(axis).mean()
         rows.append(row)
-    numbers = ["omega", "lower", "upper", "alpha", *["omega_hierarchical"] * (general is not None)]
+    numbers = ["omega", "lower", "upper", "alpha", *["omega_hierarchical"] * hierarchical]
     index = pd.Index(scales, name="factor" if keys is None else "scale")
     return pd.DataFrame(rows, index, [*numbers, "items", "reversed"]).astype(dict.fromkeys(numbers, float))
+
+
+def _schmid_leiman(colour: Floats) -> Floats:
+    """Return the independent factors' loadings (draw, factor, 1) on the one factor that the correlated ones share."""
+    reduced, diagonal = colour.mT @ colour, np.arange(colour.shape[2])
+    for _ in range(_AXIS_STEPS):
+        values, vectors = np.linalg.eigh(reduced)
+        paths = np.clip(vectors[:, :, -1] * np.sqrt(np.abs(values[:, -1:])), -1.0, 1.0)
+        reduced[:, diagonal, diagonal] = paths**2
+    return np.asarray(np.linalg.solve(colour.mT, paths[:, :, None]))
 
 
 def _general_factor(fit: Fit) -> int | None:
