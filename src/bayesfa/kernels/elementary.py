@@ -15,7 +15,7 @@ from bayesfa.kernels.jit import inlined
 from bayesfa.kernels.lanes import call_llvm, clip
 
 
-def _layout(vector: Any) -> tuple[Any, Callable[[Any], Any], np.finfo[Any]]:
+def _layout(vector: Any) -> tuple[Any, Callable[[Any], Any], Any]:
     """Return the type of integers as wide as a vector's floats, a maker of such constants, and the floats' format."""
     form = np.finfo(np.float32 if vector.element == ir.FloatType() else np.float64)
     words = ir.VectorType(ir.IntType(form.bits), vector.count)
