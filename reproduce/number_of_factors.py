@@ -18,10 +18,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from bayesfa.data.learning import learn_schema
 from bayesfa.data.problem import prepare
 from bayesfa.data.reduction import reduce_table
 from bayesfa.data.roles import Roles
-from bayesfa.data.schema import learn_schema
 from bayesfa.datasets import make_sparse_study
 from bayesfa.kernels.threads import Runner
 from bayesfa.model.spec import LoadingPattern, ModelSpec, NoiseSpec

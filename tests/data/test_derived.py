@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 from simulated import base, from_loadings, questionnaire
 
+from bayesfa.data.learning import learn_schema
 from bayesfa.data.reduction import reduce_covariance
 from bayesfa.data.roles import Roles
-from bayesfa.data.schema import learn_schema
 
 ITEMS = questionnaire()
 A, B = ITEMS.filter(like="A"), ITEMS.filter(like="B")

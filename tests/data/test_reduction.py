@@ -6,8 +6,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from bayesfa.data.collinearity import dependent_columns
+from bayesfa.data.learning import learn_schema
 from bayesfa.data.reduction import absent_variables, merge, reduce_covariance, reduce_table
-from bayesfa.data.schema import Roles, learn_schema
+from bayesfa.data.roles import Roles
 
 
 def table_of(X, y=None, **roles):

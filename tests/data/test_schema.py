@@ -10,7 +10,9 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 from sklearn.utils.validation import check_is_fitted
 
-from bayesfa.data.schema import Roles, Schema, learn_schema
+from bayesfa.data.learning import learn_schema
+from bayesfa.data.roles import Roles
+from bayesfa.data.schema import Schema
 
 ROLES = Roles(covariates=["sex", "age"], lower_limits={"lead": "lod"}, log_transform="lead")
 

@@ -11,8 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from bayesfa.data import partial as tally
 from bayesfa.data.distributed import is_dask, map_rows, reduce_dask
+from bayesfa.data.learning import learn_schema
 from bayesfa.data.reduction import absent_variables, reduce_table
-from bayesfa.data.schema import Roles, learn_schema
+from bayesfa.data.roles import Roles
 from bayesfa.data.streaming import reduce_chunks
 
 ROLES = Roles(covariates=["site", "dose"], ordinal=None, lower_limits={"b": -1.5})

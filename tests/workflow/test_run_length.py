@@ -7,10 +7,10 @@ from scipy import linalg, optimize, stats
 from simulated import base, specify
 
 import bayesfa as bf
+from bayesfa.data.learning import learn_schema
 from bayesfa.data.problem import prepare
 from bayesfa.data.reduction import reduce_covariance, reduce_table
 from bayesfa.data.roles import Roles
-from bayesfa.data.schema import learn_schema
 from bayesfa.kernels.threads import Runner
 from bayesfa.posterior.diagnostics import diagnose, watch
 from bayesfa.priors import InverseGamma, MatrixT, Normal

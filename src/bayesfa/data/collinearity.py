@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from bayesfa.arrays import Floats
 
 # The share of a column's variance that others may leave unexplained. It allows for single precision.
-_UNEXPLAINED = 1e-11
+UNEXPLAINED = 1e-11
 _NEGLIGIBLE_WEIGHT = 1e-4
 
 
@@ -38,7 +38,7 @@ def dependent_columns(root: Floats, names: Sequence[str], freedom: float) -> lis
 
 def _combinations(unit: Floats) -> list[tuple[int, int]]:
     """Link each redundant column to those that it is made from."""
-    upper, pivots, rank, _ = lapack.dpstrf(unit.T @ unit, tol=_UNEXPLAINED)
+    upper, pivots, rank, _ = lapack.dpstrf(unit.T @ unit, tol=UNEXPLAINED)
     if rank == unit.shape[1]:
         return []
     weights = solve_triangular(upper[:rank, :rank], upper[:rank, rank:])
@@ -51,13 +51,13 @@ def duplicates(unit: Floats) -> list[tuple[int, int]]:
     direction = np.random.default_rng(0).standard_normal(len(unit))
     keys = np.abs(direction @ unit) / np.linalg.norm(direction)
     order = np.argsort(keys)
-    ends = np.searchsorted(keys[order], keys[order] + np.sqrt(_UNEXPLAINED), side="right")
+    ends = np.searchsorted(keys[order], keys[order] + np.sqrt(UNEXPLAINED), side="right")
     links: list[tuple[int, int]] = []
     matched = np.zeros(len(keys), dtype=np.bool_)
     for start in np.flatnonzero(ends > np.arange(len(keys)) + 1):
         column, near = order[start], order[start + 1 : ends[start]]
         if not matched[column]:
-            copies = near[1 - (unit[:, column] @ unit[:, near]) ** 2 < _UNEXPLAINED]
+            copies = near[1 - (unit[:, column] @ unit[:, near]) ** 2 < UNEXPLAINED]
             matched[copies] = True
             links += [(column, copy) for copy in copies]
     return links

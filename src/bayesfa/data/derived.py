@@ -7,12 +7,11 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from bayesfa.arrays import Floats, Ints
-from bayesfa.data.collinearity import duplicates
+from bayesfa.data.collinearity import UNEXPLAINED, duplicates
 from bayesfa.data.ranges import decimals, spread_rows
 
 _MOST_COLUMNS = 500  # past which only copies are looked for
 _FEWEST_ROWS = 10
-_EXACT = 1e-11  # the share of a column's variance that may be unexplained; it allows for single precision
 _NEARLY = 0.25
 
 
@@ -38,7 +37,7 @@ def derived_in_rows(values: Floats) -> dict[int, list[int]]:
         }
     else:
         correlations = unit.T @ unit
-        found = _exact(correlations, _EXACT)
+        found = _exact(correlations, UNEXPLAINED)
         left = np.setdiff1d(np.arange(len(places)), list(found))
         found |= _rounded(sample, correlations, left)
     named = {int(places[j]): places[parts].tolist() for j, parts in found.items()}
@@ -54,7 +53,7 @@ def derived_in_matrix(covariance: Floats, n_samples: int, rounding: float) -> di
         return {}
     scales = np.sqrt(covariance.diagonal()[places])
     # With few rows to a column, chance alone leaves as little unexplained as rounding does.
-    tolerance = max(_EXACT, rounding if n_samples > 3 * len(places) else 0.0)
+    tolerance = max(UNEXPLAINED, rounding if n_samples > 3 * len(places) else 0.0)
     found = _exact(covariance[np.ix_(places, places)] / np.outer(scales, scales), tolerance)
     return _unless_low_rank(
         {int(places[j]): places[parts].tolist() for j, parts in found.items()}, len(places)
@@ -102,7 +101,7 @@ def _rounded(sample: Floats, correlations: Floats, left: Ints) -> dict[int, list
     found: dict[int, list[int]] = {}
     spreads = sample.std(axis=0)
     while len(left) > 2:
-        precision = np.linalg.inv(correlations[np.ix_(left, left)] + _EXACT * np.eye(len(left)))
+        precision = np.linalg.inv(correlations[np.ix_(left, left)] + UNEXPLAINED * np.eye(len(left)))
         for at in np.argsort(-precision.diagonal())[: int((precision.diagonal() > 1 / _NEARLY).sum())]:
             weights = np.where(np.arange(len(left)) == at, 0.0, -precision[at] / spreads[left])
             parts = np.abs(weights) > 0.5 * np.abs(weights).max()

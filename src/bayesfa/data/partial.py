@@ -16,13 +16,14 @@ import numpy as np
 from bayesfa.arrays import Bools, Floats, Ints
 from bayesfa.data.covariates import Covariate, declared_categories
 from bayesfa.data.grouping import Grouping
+from bayesfa.data.learning import check_row_count, describe_columns, screen_rows
 from bayesfa.data.ordinals import MAX_LEVELS, Ordinal, detect_ordinals
 from bayesfa.data.outcome import check_outcome, outcome_levels, outcome_name
 from bayesfa.data.ranges import pooled
 from bayesfa.data.reduction import Reduced, merge, reduce_groups, reduce_table
 from bayesfa.data.roles import Roles, assign_roles
 from bayesfa.data.roots import compact
-from bayesfa.data.schema import Schema, check_row_count, describe_columns, screen_rows
+from bayesfa.data.schema import Schema
 from bayesfa.data.source import Label, as_source, is_number, listing
 from bayesfa.data.table import Table
 from bayesfa.dialect import either, setting

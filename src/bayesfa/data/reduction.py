@@ -9,10 +9,11 @@ import numpy as np
 
 from bayesfa.arrays import Bools, Floats, Ints
 from bayesfa.data.cells import EXACT, Cells
+from bayesfa.data.learning import describe_columns
 from bayesfa.data.moments import covariance_root, read_covariance, read_mean, screen_matrix
 from bayesfa.data.roles import Roles, assign_roles, find_column
 from bayesfa.data.roots import compact, tall_root
-from bayesfa.data.schema import Schema, describe_columns
+from bayesfa.data.schema import Schema
 from bayesfa.data.source import Source, as_source
 from bayesfa.data.table import Table
 

@@ -34,7 +34,9 @@ class Columns:
 def check_training(cells: Columns, keep_codes: bool) -> Ranges:
     """Return the ranges of rows that are about to be fitted, having refused cells that can't be real."""
     values = cells.values
-    lows, highs = map(without_false_zeros, _finite_extremes(cells))
+    extremes = lane_extremes(cells.values)
+    _refuse_infinity(cells, *extremes)
+    lows, highs = map(without_false_zeros, extremes)
     drawn = spread_rows(values)
     sample = without_false_zeros(drawn)
     ranges = summarize(sample, np.fmin.reduce(lows), np.fmax.reduce(highs), len(values))
@@ -60,8 +62,7 @@ def check_new(cells: Columns, ranges: Ranges | None, keep_codes: bool) -> None:
     outside = (lows < ranges.low) | (highs > ranges.high)
     if not outside.any() and ranges.is_complete:
         return
-    if np.isinf(lows).any() or np.isinf(highs).any():
-        cells.source.refuse_infinity(values, cells.positions)
+    _refuse_infinity(cells, lows, highs)
     if not keep_codes:
         is_known = (ranges.high > ranges.low) & (ranges.spread > 0) & (ranges.count >= 10)
         with np.errstate(invalid="ignore"):
@@ -71,11 +72,9 @@ def check_new(cells: Columns, ranges: Ranges | None, keep_codes: bool) -> None:
         _refuse([*_labelled_codes(cells), *found], cells)
 
 
-def _finite_extremes(cells: Columns) -> tuple[Floats, Floats]:
-    lows, highs = lane_extremes(cells.values)
+def _refuse_infinity(cells: Columns, lows: Floats, highs: Floats) -> None:
     if np.isinf(lows).any() or np.isinf(highs).any():
         cells.source.refuse_infinity(cells.values, cells.positions)
-    return lows, highs
 
 
 def _labelled_codes(cells: Columns) -> list[Suspect]:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 from bayesfa.data.distributed import is_dask, reduce_dask
+from bayesfa.data.learning import learn_schema
 from bayesfa.data.reduction import reduce_covariance, reduce_table
 from bayesfa.data.roles import Columns, Missing
-from bayesfa.data.schema import learn_schema
 from bayesfa.data.streaming import reduce_chunks
 from bayesfa.data.survey import Survey
 from bayesfa.data.training import refuse_weights, training_rows

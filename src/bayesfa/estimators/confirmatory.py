@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from bayesfa.data.distributed import is_dask, reduce_dask
+from bayesfa.data.learning import learn_schema
 from bayesfa.data.reduction import reduce_covariance, reduce_groups
 from bayesfa.data.roles import Column, Columns, Missing, Roles
-from bayesfa.data.schema import learn_schema
 from bayesfa.data.source import as_source
 from bayesfa.data.streaming import peek_chunks, reduce_chunks
 from bayesfa.data.training import refuse_weights, training_rows

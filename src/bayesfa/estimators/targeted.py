@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from bayesfa.arrays import Floats
+from bayesfa.data.learning import learn_schema
 from bayesfa.data.outcome import outcome_levels
 from bayesfa.data.reduction import reduce_table
 from bayesfa.data.roles import Columns, Missing, Roles
-from bayesfa.data.schema import learn_schema
 from bayesfa.data.source import as_source
 from bayesfa.data.survey import Survey
 from bayesfa.data.training import Training, training_rows

@@ -5,10 +5,10 @@ from scipy.special import ndtri
 from simulated import specify
 
 import bayesfa as bf
+from bayesfa.data.learning import learn_schema
 from bayesfa.data.problem import prepare
 from bayesfa.data.reduction import reduce_covariance, reduce_table
 from bayesfa.data.roles import Roles
-from bayesfa.data.schema import learn_schema
 from bayesfa.datasets import make_factor_data, make_sparse_study
 from bayesfa.kernels.threads import Runner
 from bayesfa.priors import MatrixT
