@@ -115,7 +115,7 @@ HARD = {
 
 
 def make_job(data, design, rng):
-    reduced = reduce_table(learn_schema(data, Roles(ordinal=design.ordinal)).encode(data))
+    reduced = reduce_table(learn_schema(data, Roles(ordinal=design.ordinal, keep_codes=True)).encode(data))
     problem = prepare(reduced, "common" if design.pooled else "each")
     return Job(
         (problem,),
