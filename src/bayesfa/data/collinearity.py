@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack, qr, solve_triangular
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -25,7 +25,10 @@ def dependent_columns(root: Floats, names: Sequence[str], freedom: float) -> lis
     if freedom < 2 or len(varying) < 2:
         return []
     unit = root[:, varying] / norms[varying]
-    links = _combinations(unit) if len(varying) < freedom else duplicates(unit)
+    if len(varying) < freedom:
+        links = [(part, total) for total, parts in combinations(unit.T @ unit).items() for part in parts]
+    else:
+        links = duplicates(unit)
     if not links:
         return []
     graph = coo_array((np.ones(len(links)), tuple(zip(*links, strict=True))), shape=(len(varying),) * 2)
@@ -36,14 +39,24 @@ def dependent_columns(root: Floats, names: Sequence[str], freedom: float) -> lis
     return [group for group in groups.values() if len(group) > 1]
 
 
-def _combinations(unit: Floats) -> list[tuple[int, int]]:
-    """Link each redundant column to those that it is made from."""
-    upper, pivots, rank, _ = lapack.dpstrf(unit.T @ unit, tol=UNEXPLAINED)
-    if rank == unit.shape[1]:
-        return []
+def combinations(correlations: Floats, tolerance: float = UNEXPLAINED) -> dict[int, list[int]]:
+    """Return the columns that others explain but for a share `tolerance`, each with those that it is made from.
+
+    Of each set that is dependent, the one that is most like a total is chosen, and of equals the last.
+    """
+    upper, pivots, rank, _ = lapack.dpstrf(correlations, tol=tolerance)
+    size, columns = len(correlations), np.argsort(pivots)
+    unexplained = 1.0 - np.square(upper[:rank, rank:]).sum(axis=0)
+    if rank == size or unexplained.min() < -5 * max(tolerance, 1e-6):  # no data have the latter matrix
+        return {}
     weights = solve_triangular(upper[:rank, :rank], upper[:rank, rank:])
-    parts, totals = np.nonzero(np.abs(weights) > _NEGLIGIBLE_WEIGHT)
-    return list(zip(pivots[parts] - 1, pivots[rank + totals] - 1, strict=True))
+    identities = np.linalg.qr(np.vstack([weights, -np.eye(size - rank)])[columns]).Q
+    favour = 1.0 + (1e-6 + tolerance) * np.arange(size)[:, None]
+    totals = qr((identities * favour).T, pivoting=True, mode="r")[1][: size - rank]
+    sizes = np.abs(np.linalg.solve(identities[totals].T, identities.T))
+    counted = sizes > max(_NEGLIGIBLE_WEIGHT, 0.5 * np.sqrt(tolerance)) * sizes.max(axis=1, keepdims=True)
+    counted[:, totals] = False
+    return {int(total): np.flatnonzero(own).tolist() for total, own in zip(totals, counted, strict=True)}
 
 
 def duplicates(unit: Floats) -> list[tuple[int, int]]:

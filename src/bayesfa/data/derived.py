@@ -4,10 +4,9 @@ Such a column has no noise of its own, so it would take a factor and distort the
 """
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from bayesfa.arrays import Floats, Ints
-from bayesfa.data.collinearity import UNEXPLAINED, duplicates
+from bayesfa.data.collinearity import UNEXPLAINED, combinations, duplicates
 from bayesfa.data.ranges import decimals, spread_rows
 
 _MOST_COLUMNS = 500  # past which only copies are looked for
@@ -37,7 +36,7 @@ def derived_in_rows(values: Floats) -> dict[int, list[int]]:
         }
     else:
         correlations = unit.T @ unit
-        found = _exact(correlations, UNEXPLAINED)
+        found = combinations(correlations)
         left = np.setdiff1d(np.arange(len(places)), list(found))
         found |= _rounded(sample, correlations, left)
     named = {int(places[j]): places[parts].tolist() for j, parts in found.items()}
@@ -54,7 +53,7 @@ def derived_in_matrix(covariance: Floats, n_samples: int, rounding: float) -> di
     scales = np.sqrt(covariance.diagonal()[places])
     # With few rows to a column, chance alone leaves as little unexplained as rounding does.
     tolerance = max(UNEXPLAINED, rounding if n_samples > 3 * len(places) else 0.0)
-    found = _exact(covariance[np.ix_(places, places)] / np.outer(scales, scales), tolerance)
+    found = combinations(covariance[np.ix_(places, places)] / np.outer(scales, scales), tolerance)
     return _unless_low_rank(
         {int(places[j]): places[parts].tolist() for j, parts in found.items()}, len(places)
     )
@@ -63,37 +62,6 @@ def derived_in_matrix(covariance: Floats, n_samples: int, rounding: float) -> di
 def _unless_low_rank(found: dict[int, list[int]], columns: int) -> dict[int, list[int]]:
     """If most columns follow from a few, none is to blame."""
     return dict(sorted(found.items())) if columns - len(found) >= max(3, len(found)) else {}
-
-
-def _exact(correlations: Floats, tolerance: float) -> dict[int, list[int]]:
-    """Take the columns in turn, and of each set that is dependent, leave out the one that is most like a total."""
-    kept: list[int] = []
-    found: dict[int, list[int]] = {}
-    root = np.zeros_like(correlations)
-    for column in range(len(correlations)):
-        lower = root[: len(kept), : len(kept)]
-        reach = (
-            solve_triangular(lower, correlations[kept, column], lower=True, check_finite=False)
-            if kept
-            else []
-        )
-        unexplained = 1 - np.dot(reach, reach)
-        if unexplained > tolerance:
-            root[len(kept), : len(kept) + 1] = [*reach, np.sqrt(unexplained)]
-            kept.append(column)
-            continue
-        if unexplained < -5 * max(tolerance, 1e-6):
-            return {}  # no data have this matrix
-        weights = np.abs([*solve_triangular(lower.T, reach), 1.0])
-        members = np.array([*kept, column])[weights > max(1e-4, 0.5 * np.sqrt(tolerance)) * weights.max()]
-        total = [*kept, column][int(np.flatnonzero(weights >= (1 - 1e-6 - tolerance) * weights.max())[-1])]
-        found[total] = [int(member) for member in members if member != total]
-        if total != column:
-            kept = [*(other for other in kept if other != total), column]
-            if np.linalg.eigvalsh(block := correlations[np.ix_(kept, kept)])[0] <= 0:
-                return {}
-            root[: len(kept), : len(kept)] = np.linalg.cholesky(block)
-    return found
 
 
 def _rounded(sample: Floats, correlations: Floats, left: Ints) -> dict[int, list[int]]:

@@ -4,9 +4,9 @@ from copy import deepcopy
 from functools import partial
 
 import numpy as np
-from scipy.linalg import eigh, qr
 
 from bayesfa.arrays import Floats
+from bayesfa.data.collinearity import combinations
 from bayesfa.data.problem import Problem
 from bayesfa.kernels.threads import Tick
 from bayesfa.model.priors import MatrixT
@@ -16,7 +16,7 @@ from bayesfa.workflow.counting.nested import Sample
 from bayesfa.workflow.counting.rule import count_probabilities, major_factors, most_factors
 from bayesfa.workflow.counting.working_responses import SPACING, WARM_UP, working_samples
 
-_EXACT = 1e-4  # an eigenvalue of the correlations this small is an identity between columns, up to rounding
+_EXACT = 2e-4  # others that leave so little of a column's variance determine it, up to rounding
 _SPARE = 20  # factors past `most` in the model that latent cells are drawn from
 
 
@@ -59,11 +59,8 @@ def _totals(problem: Problem) -> list[int]:
     root, design = problem.data, np.linalg.qr(problem.basis.T).Q
     root = root - root @ design @ design.T
     root /= np.maximum(np.linalg.norm(root, axis=1, keepdims=True), 1e-300)
-    correlations = root @ root.T
     # A duplicate stays, since it will take a factor in the fit too.
-    distinct = np.flatnonzero(np.abs(np.triu(correlations, 1)).max(axis=0) < 1.0 - _EXACT)
-    _, identities = eigh(correlations[np.ix_(distinct, distinct)], subset_by_value=(-1.0, _EXACT))
-    count = identities.shape[1]
-    if not 0 < count <= problem.variables // 4:  # with more, the data are simply of low rank
-        return []
-    return list(distinct[qr(identities.T, pivoting=True, mode="r")[1][:count]])
+    totals = [total for total, parts in combinations(root @ root.T, _EXACT).items() if len(parts) > 1]
+    return (
+        totals if len(totals) <= problem.variables // 4 else []
+    )  # with more, the data are simply of low rank
