@@ -30,7 +30,7 @@ def start_chain(case, problem, rng):
         chain = Chain(replace(problem, data=problem.data.copy()), case.model, start, rng)
     state = chain.state
     chain.state = state._replace(factors=state.factors._replace(rounds=case.rounds))
-    movable = state.noise.free | (state.noise.scale_df > 0)
+    movable = state.noise.free + state.noise.scale_df > 0
     state.marginal.chances[:], state.repeats[0] = (
         case.marginals * movable * (not case.model.noise.pooled),
         case.repeats,

@@ -10,6 +10,7 @@ from scipy import stats
 
 from bayesfa import priors
 from bayesfa.model.priors.correlations import LKJ_SHAPE
+from bayesfa.model.priors.mgp import WidenedMGP
 from bayesfa.model.priors.noise import ADAPTIVE_SHAPE
 
 NOISE_UNITS = {"working": 1.0, "data": 2.5}
@@ -47,6 +48,7 @@ def mgp(prior, rng, free):
     count, size, _ = free.shape
     steps = rng.gamma(np.where(np.arange(size), prior.later_shape, prior.first_shape), size=(count, size))
     local = rng.gamma(prior.nu / 2, 2 / prior.nu, free.shape)
+    local[:, :, -1] /= getattr(prior, "outcome_scale", 1.0) ** 2
     return 1.0 / (local * steps.cumprod(axis=1)[:, :, None]), {"steps": steps}
 
 
@@ -91,6 +93,7 @@ FORWARD = {
     priors.Normal: normal,
     priors.MatrixT: matrix_t,
     priors.MGP: mgp,
+    WidenedMGP: mgp,
     priors.CUSP: cusp,
     priors.NMIG: nmig,
     priors.SSVS: ssvs,

@@ -27,9 +27,9 @@ def fill_gamma(rng, shape, out):
 
 
 @numba.njit
-def step_gamma(rng, shape, relax, values):
+def step_gamma(pool, shape, relax, values):
     for i in range(len(values)):
-        values[i] = gamma_step(rng, values[i], shape, relax)
+        values[i] = gamma_step(pool, values[i], shape, relax)
 
 
 @numba.njit
@@ -63,13 +63,13 @@ def test_gamma(rng, shape):
 def test_overrelaxed_gamma_keeps_its_distribution_and_crosses_the_centre(rng, shape, relax):
     start = rng.gamma(shape, size=COUNT)
     values = start.copy()
-    step_gamma(rng, shape, relax, values)
+    step_gamma(make_pool(rng), shape, relax, values)
     expected = relax if shape >= 2.0 else 0.0
     assert np.corrcoef(np.cbrt(start), np.cbrt(values))[0, 1] == pytest.approx(
         expected, abs=0.02 + 0.4 / shape
     )
     for _ in range(5):
-        step_gamma(rng, shape, relax, values)
+        step_gamma(make_pool(rng), shape, relax, values)
     assert_follows(values, stats.gamma(shape).cdf)
 
 

@@ -166,8 +166,6 @@ def cholesky(matrix: Floats) -> None:
         # Rounding can leave a nearly singular matrix with a pivot just below zero.
         matrix[b, b] = math.sqrt(max(remainder, 1e-15 * diagonal))
         scale = 1.0 / matrix[b, b]
-        for a in range(b + 1, size):
-            matrix[b, a] = 0.0
         for a in range(b + 1, size, 2):
             other = min(a + 1, size - 1)
             first, second = matrix[a, b], matrix[other, b]
@@ -175,6 +173,7 @@ def cholesky(matrix: Floats) -> None:
                 first -= matrix[a, c] * matrix[b, c]
                 second -= matrix[other, c] * matrix[b, c]
             matrix[a, b], matrix[other, b] = scale * first, scale * second
+            matrix[b, a] = matrix[b, other] = 0.0
 
 
 @kernel

@@ -19,17 +19,18 @@ from bayesfa.kernels.singles import WIDTH, write
 from bayesfa.kernels.singles import uniforms as centred_uniforms
 
 _UNIFORM, _NORMAL = 0, 1
-_SIZE = 256
+_SIZE, _LEFT = 256, 4
 
 
 class Pool(NamedTuple):
-    streams: NDArray[np.uint32]
-    values: Floats  # a row of each kind, which ends in how many of its values are left
+    streams: NDArray[np.uint32]  # the generators' four words, and a row that says how many values are left
+    values: Floats  # a row of each kind
 
 
 def make_pool(rng: Generator) -> Pool:
     """Return an empty pool, seeded from a generator."""
-    return Pool(rng.integers(2**32, size=(4, WIDTH), dtype=np.uint32), aligned_zeros(2, _SIZE + LANES))
+    streams = np.pad(rng.integers(2**32, size=(_LEFT, WIDTH), dtype=np.uint32), ((0, 1), (0, 0)))
+    return Pool(streams, aligned_zeros(2, _SIZE))
 
 
 @kernel
@@ -42,12 +43,12 @@ def _refill(pool: Pool, kind: Any) -> None:
 @inlined
 def _take(pool: Pool, kind: int, count: int) -> int:
     """Return where in their row the next few values are."""
-    left = int(pool.values[kind, _SIZE]) - count
+    left = np.intp(pool.streams[_LEFT, kind]) - count
     if left < 0:
         _refill(pool, np.intp(kind))
         left = _SIZE - count
-    pool.values[kind, _SIZE] = left
-    return left
+    pool.streams[_LEFT, kind] = left
+    return int(left)
 
 
 @inlined

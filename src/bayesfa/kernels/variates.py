@@ -6,13 +6,15 @@ such steps carries a chain along a narrow ridge instead of letting it diffuse. Z
 """
 
 import math
+from typing import Any
 
 from numpy.random import Generator
 
 from bayesfa.arrays import Floats
+from bayesfa.kernels.elementary import exp, log
 from bayesfa.kernels.jit import kernel
-from bayesfa.kernels.lanes import LANES, below, positions, spread, store
-from bayesfa.kernels.pool import Pool, normals
+from bayesfa.kernels.lanes import LANES, below, choose, positions, spread, store, total
+from bayesfa.kernels.pool import Pool, gammas, normals, uniforms
 
 
 @kernel
@@ -34,35 +36,33 @@ def gamma(rng: Generator, shape: float) -> float:
         root = 1.0 + x / math.sqrt(9.0 * centre)
         if root > 0.0:
             chance = rng.random()
-            if chance < 1.0 - 0.0331 * x * x * x * x or math.log(chance) < _gamma_excess(x, root, centre):
+            sure = chance < 1.0 - 0.0331 * x * x * x * x
+            if sure or math.log(chance) < 0.5 * x * x + centre * (1.0 - root**3 + 3.0 * math.log(root)):
                 return float(boost * centre * root * root * root)
 
 
 @kernel
-def _gamma_excess(x: float, root: float, centre: float) -> float:
-    """Log ratio of the gamma density to the standard normal, on the cube-root scale where they nearly agree."""
-    return 0.5 * x * x + centre * (1.0 - root * root * root + 3.0 * math.log(root))
+def gamma_steps(pool: Pool, current: Any, shape: float, relax: float) -> Any:
+    """Take an overrelaxed step in each of some `Lanes` that leaves Gamma(shape, 1) invariant.
+
+    It is a normal step on the cube-root scale, where the two densities nearly agree, with Metropolis' correction.
+    """
+    if relax == 0.0 or shape < 2.0:
+        return gammas(pool, shape)
+    centre = shape - 1.0 / 3.0
+    width, ratio = math.sqrt(9.0 * centre), current / centre
+    old = (exp(log(ratio) / 3.0) - 1.0) * width
+    new = relax * old + math.sqrt(1.0 - relax * relax) * normals(pool)
+    root = 1.0 + new / width
+    cube = root * root * root
+    gain = 0.5 * (new * new - old * old) + centre * (ratio - cube + log(cube / ratio))
+    return choose(below(log(uniforms(pool)) - gain, 0.0) * below(0.0 - cube, 0.0), centre * cube, current)
 
 
 @kernel
-def gamma_step(rng: Generator, current: float, shape: float, relax: float) -> float:
-    """Take an overrelaxed step that leaves Gamma(shape, 1) invariant."""
-    if relax == 0.0 or shape < 2.0:
-        return gamma(rng, shape)
-    centre = shape - 1.0 / 3.0
-    width = math.sqrt(9.0 * centre)
-    old_root = (current / centre) ** (1.0 / 3.0)
-    old = (old_root - 1.0) * width
-    new = relax * old + math.sqrt(1.0 - relax * relax) * normal(rng)
-    root = 1.0 + new / width
-    if root <= 0.0:
-        return current
-    allowed = rng.standard_exponential()
-    # The excess is never positive, and this bounds it from below, which nearly always spares the logarithms.
-    sure = 0.75 * centre * (root - 1.0) ** 4 < allowed * min(root, 1.0)
-    if sure or _gamma_excess(old, old_root, centre) - _gamma_excess(new, root, centre) < allowed:
-        return float(centre * root * root * root)
-    return current
+def gamma_step(pool: Pool, current: float, shape: float, relax: float) -> float:
+    """Take one such step."""
+    return float(total(choose(positions(0), 0.0, gamma_steps(pool, spread(current), shape, relax))))
 
 
 @kernel

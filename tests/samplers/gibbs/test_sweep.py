@@ -3,6 +3,7 @@
 import pytest
 from geweke import Case, assert_invariant, discrepancies
 
+from bayesfa.model.priors.mgp import WidenedMGP
 from bayesfa.priors import MGP, SSVS, HalfNormal, InverseGamma, MatrixT, Normal, OrderedDiagonal, SpikeSlab
 
 HALF_NORMAL, ADAPTIVE, POOLED = {"noise_prior": HalfNormal(0.8)}, {"noise_prior": None}, {"pooled": True}
@@ -23,6 +24,8 @@ SHAPES = {
     "fewer zero rows than factors": Case(MatrixT(), complete=6),
     "more variables than rows, and than lanes": Case(Normal(), factors=2, variables=11, complete=4),
     "more factors than lanes": Case(MatrixT(), factors=9, variables=10, complete=30),
+    "an outcome with larger loadings": Case(WidenedMGP(outcome_scale=4.0), options={"outcome_variance": 0.2}),
+    "fewer rows than a later delta's shape": Case(MGP(later_shape=6.0), complete=3),
     "every variable updated marginally": Case(MatrixT(), options=ADAPTIVE, marginals=1.0),
 }
 
@@ -129,4 +132,4 @@ def wrong_jacobian_of_a_latent_scale(chain):
     ],
 )
 def test_a_planted_error_is_found(tamper, case):
-    assert discrepancies(case, tamper)
+    assert discrepancies(case, tamper, replicates=8000)

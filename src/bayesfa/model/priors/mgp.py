@@ -13,15 +13,17 @@ from bayesfa.kernels.lanes import LANES, choose, load, spread, store, total
 from bayesfa.kernels.linalg import mix_rows
 from bayesfa.kernels.moves import PINNED, Factors, first_free, may_load, move_pairs, remix, rescale
 from bayesfa.kernels.pool import gammas
-from bayesfa.kernels.slicing import Stretch, stretch
-from bayesfa.kernels.variates import gamma
+from bayesfa.kernels.variates import gamma, gamma_step
 from bayesfa.model.priors.base import Prior, check_range, update_prior
+
+_RELAX = -0.7  # how far past its centre a factor's scale is thrown
 
 
 class MGPState(NamedTuple):
     steps: Floats  # delta: each column's precision over the one before
     shapes: Floats  # of each step's prior
     local_shape: float
+    weights: Floats  # of each variable's precisions
     energy: Floats  # work space: each column's sum of precision times squared loading
 
 
@@ -43,11 +45,26 @@ class MGP(Prior):
         check_range(self, "nu", "first_shape", "later_shape")
 
     def start(self, factors: Factors, correlated: bool) -> MGPState:
-        columns = 1.0 / (np.square(factors.loadings).mean(axis=1) + 1e-8)
-        factors.precision[:] = columns[:, None]
+        weights = self._weights(factors.loadings.shape[1])
+        columns = 1.0 / ((np.square(factors.loadings) * weights).mean(axis=1) + 1e-8)
+        factors.precision[:] = np.outer(columns, weights)
         shapes = np.full(len(columns), float(self.later_shape))
         shapes[:1] = self.first_shape
-        return MGPState(columns / np.r_[1.0, columns][:-1], shapes, 0.5 * self.nu, np.zeros(len(columns)))
+        steps = columns / np.r_[1.0, columns][:-1]
+        return MGPState(steps, shapes, 0.5 * self.nu, weights, np.zeros(len(columns)))
+
+    def _weights(self, variables: int) -> Floats:
+        return np.ones(variables)
+
+
+@dataclass(frozen=True)
+class WidenedMGP(MGP):
+    """The MGP of a regression whose outcome may have loadings `outcome_scale` times as large as the predictors'."""
+
+    outcome_scale: float = 1.0
+
+    def _weights(self, variables: int) -> Floats:
+        return np.r_[np.ones(variables - 1), self.outcome_scale**-2.0]
 
 
 @kernel
@@ -67,12 +84,18 @@ def _draw_steps(state: MGPState, rng: Generator, factors: Factors) -> None:
 
 @inlined
 def _draw_scale(state: MGPState, rng: Generator, factors: Factors, a: int) -> None:
-    """Rescale a factor together with its column's prior scale, which alters two deltas."""
+    """Rescale a factor together with its column's prior scale, which alters two deltas.
+
+    The scores' new sum of squares is generalized inverse Gaussian. A gamma with its mode and rate is the proposal.
+    """
     last = a + 1 == len(state.steps)
-    power = -factors.residual_df - 2.0 * state.shapes[a] + (0.0 if last else 2.0 * state.shapes[a + 1])
-    square = 0.0 if last else state.steps[a + 1]
-    falling = 0.5 * factors.gram[a, a] + state.steps[a]
-    scale = stretch(rng, Stretch(power, square, 0.0, 0.0, falling, 0.0, math.inf))
+    shape = 0.5 * factors.residual_df + state.shapes[a] - (0.0 if last else state.shapes[a + 1])
+    following, current = 0.0 if last else state.steps[a + 1], 0.5 * factors.gram[a, a] + state.steps[a]
+    mode = 0.5 * (shape + math.sqrt(shape * shape + 4.0 * following * current))
+    square = current / gamma_step(factors.pool, current, max(mode, 1.0), _RELAX)
+    if (max(mode, 1.0) - shape) * math.log(square) - following * (square - 1.0) < -rng.standard_exponential():
+        return
+    scale = math.sqrt(square)
     rescale(factors, a, scale)
     state.steps[a] /= scale * scale
     if not last:
@@ -105,9 +128,10 @@ def _update(state: MGPState, rng: Generator, factors: Factors, noise_precision: 
         column *= state.steps[a]
         energy = spread(0.0)
         for j in range(0, variables, LANES):
-            square = column * load(loadings, (a, j)) * load(loadings, (a, j))
+            weight = load(state.weights, (j,))
+            square = column * weight * load(loadings, (a, j)) * load(loadings, (a, j))
             local = gammas(factors.pool, state.local_shape + 0.5) / (state.local_shape + 0.5 * square)
-            store(precision, (a, j), local)
+            store(precision, (a, j), weight * local)
             energy += local * square
         state.energy[a] = total(energy)
     _draw_steps(state, rng, factors)

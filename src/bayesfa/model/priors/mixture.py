@@ -132,7 +132,7 @@ def _draw_turn(state: MixtureState, rng: Generator, factors: Factors, a: int, b:
     turn = _Turn(
         loadings, state.slab, a, b, state.correlated, cotangent, power, odds, 1.0 / state.spike - 1.0
     )
-    aa, ab, ba, bb = _score_map(turn, slice_step(rng, turn, 1.0))
+    aa, ab, ba, bb = _score_map(turn, slice_step(rng, turn, min(6.0 / math.sqrt(variables), 1.0)))
     remix(factors, a, b, aa, ab, ba, bb)
     if state.correlated:
         mix_symmetric(state.correlations, a, b, aa, ab, ba, bb)

@@ -14,6 +14,7 @@ from bayesfa.kernels.threads import Tick
 from bayesfa.model.spec import ModelSpec
 from bayesfa.samplers.draws import Draws, storage_type
 from bayesfa.samplers.gibbs.latent import missing_information, pass_cost, start_completion
+from bayesfa.samplers.gibbs.loadings import log_narrowing
 from bayesfa.samplers.gibbs.marginal import Marginal
 from bayesfa.samplers.gibbs.noise import start_noise
 from bayesfa.samplers.gibbs.scores import make_rows
@@ -173,7 +174,10 @@ class Chain:
     def allocate(self, chains: int, draws: int) -> Draws:
         """Return empty arrays for the draws of chains like this one."""
         out = self.run(0).map(lambda array: np.empty((chains, draws, *array.shape[1:]), array.dtype))
-        return replace(out, loadings=np.empty(out.loadings.shape, storage_type(out.loadings.size)))
+        stored = storage_type(out.loadings.size)
+        return replace(
+            out, loadings=np.empty_like(out.loadings, stored), noise=np.empty_like(out.noise, stored)
+        )
 
     def skip(self, sweeps: int, tick: Tick, relax: float | None = None) -> None:
         """Advance without keeping anything."""
@@ -210,11 +214,7 @@ class Chain:
         assert recent.log_likelihood is not None
         factors, result = self.state.factors, float(recent.log_likelihood.mean())
         gram = factors.residual_df * np.linalg.inv(factors.factor_precision)
-        widths = np.sqrt(self.state.noise.precision / factors.precision).T
-        for first in range(0, len(widths), 1024):
-            block = widths[first : first + 1024]
-            narrowing = np.eye(len(gram)) + block[:, :, None] * gram * block[:, None, :]
-            result -= 0.5 * np.linalg.slogdet(narrowing)[1].sum()
+        result += log_narrowing(factors, gram, self.state.noise.precision, self.state.lanes)
         return result + self.spec.loading_prior.log_weight(self.prior, factors)
 
     def point(self) -> Point:
@@ -240,7 +240,7 @@ class Chain:
         if size and not noise.pooled:
             # Marginal updates go to variables that determine their own scores, and a few to any that might.
             need = self._leverage**3 + 0.1 / len(self._leverage)
-            chances = (noise.free | (noise.scale_df > 0)) * np.minimum(effort * need, 1.0)
+            chances = (noise.free + noise.scale_df > 0) * np.minimum(effort * need, 1.0)
             affordable = max(_MOST_MARGINALS, len(chances) / 25)
             self.state.marginal.chances[:] = chances / max(chances.sum() / affordable, 1.0)
         # Overrelaxing speeds up slow quantities, but leaves the squares of quick ones correlated. So it is mild

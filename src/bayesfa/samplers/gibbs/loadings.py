@@ -1,10 +1,23 @@
 """The loadings, eight variables at a time."""
 
 import math
+from typing import Any
 
 from bayesfa.arrays import Floats
-from bayesfa.kernels.jit import kernel
-from bayesfa.kernels.lanes import LANES, below, load, load_whole, root, spread, store, store_whole
+from bayesfa.kernels.elementary import log
+from bayesfa.kernels.jit import entry, inlined, kernel
+from bayesfa.kernels.lanes import (
+    LANES,
+    below,
+    choose,
+    load,
+    load_whole,
+    root,
+    spread,
+    store,
+    store_whole,
+    total,
+)
 from bayesfa.kernels.linalg import multiply
 from bayesfa.kernels.moves import FREE_BELOW, Factors
 from bayesfa.kernels.pool import normals
@@ -35,6 +48,30 @@ def _factorize(work: Floats) -> None:
             store_whole(work, (fourth, b, 0), scale * sum_d)
 
 
+@inlined
+def _set_precision(factors: Factors, gram: Floats, weight: Any, j: int, work: Floats) -> None:
+    """Write the lower triangle of the precision of the loadings of eight variables."""
+    for a in range(len(gram)):
+        for b in range(a):
+            store_whole(work, (a, b, 0), weight * gram[a, b])
+        # The small extras keep the pivot positive despite rounding, and in the lanes past the end.
+        own = weight * gram[a, a] * (1.0 + 1e-14) + load(factors.precision, (a, j)) + 1e-300
+        store_whole(work, (a, a, 0), own)
+
+
+@entry
+def log_narrowing(factors: Factors, gram: Floats, noise_precision: Floats, work: Floats) -> float:
+    """Return the log of the loadings' conditional volume over their prior's, given the scores' `gram`."""
+    sums = spread(0.0)
+    for j in range(0, len(noise_precision), LANES):
+        _set_precision(factors, gram, load(noise_precision, (j,)), j, work)
+        _factorize(work)
+        for a in range(len(gram)):
+            prior = load(factors.precision, (a, j))
+            sums += choose(prior, log(root(prior) * load_whole(work, (a, a, 0))), 0.0)
+    return float(total(sums))
+
+
 @kernel
 def draw_loadings(
     factors: Factors, noise_precision: Floats, fitted: Floats, work: Floats, relax: float
@@ -50,12 +87,9 @@ def draw_loadings(
     multiply(gram, loadings, fitted, 1.0, 0.0)
     for j in range(0, variables, LANES):
         weight = load(noise_precision, (j,))
+        _set_precision(factors, gram, weight, j, work)
         for a in range(size):
-            for b in range(a):
-                store_whole(work, (a, b, 0), weight * gram[a, b])
             prior = load(factors.precision, (a, j))
-            # The small extras keep the pivot positive despite rounding, and in the lanes past the end.
-            store_whole(work, (a, a, 0), weight * gram[a, a] * (1.0 + 1e-14) + prior + 1e-300)
             slope = weight * (load(factors.cross, (a, j)) - load(fitted, (a, j)))
             store_whole(work, (size, a, 0), slope - below(prior, FREE_BELOW) * prior * load(loadings, (a, j)))
         _factorize(work)
@@ -66,13 +100,12 @@ def draw_loadings(
                 (1.0 - relax) * load_whole(work, (size, a, 0)) + fresh * normals(factors.pool),
             )
         for a in range(size - 1, -1, -1):
-            step = load_whole(work, (size, a, 0)) * load_whole(work, (a, a, 0))
-            step *= below(load(factors.precision, (a, j)), FREE_BELOW)
+            step = load_whole(work, (size, a, 0))
+            for b in range(size - 1, a, -1):
+                step -= load_whole(work, (b, a, 0)) * load_whole(work, (size, b, 0))
+            step *= load_whole(work, (a, a, 0)) * below(load(factors.precision, (a, j)), FREE_BELOW)
+            store_whole(work, (size, a, 0), step)
             store(loadings, (a, j), load(loadings, (a, j)) + step)
-            for b in range(a):
-                store_whole(
-                    work, (size, b, 0), load_whole(work, (size, b, 0)) - load_whole(work, (a, b, 0)) * step
-                )
 
 
 @kernel

@@ -6,8 +6,6 @@ does for a continuous variable (parameter expansion; Liu and Wu 1999).
 
 import math
 
-from numpy.random import Generator
-
 from bayesfa.arrays import Floats
 from bayesfa.kernels.jit import inlined, kernel
 from bayesfa.kernels.linalg import add_row
@@ -43,14 +41,12 @@ def rescale_variable(rows: RootRows, factors: Factors, noise: Noise, j: int, sca
 
 
 @kernel
-def draw_scales(
-    rng: Generator, rows: RootRows, factors: Factors, noise: Noise, squares: Floats, relax: float
-) -> None:
+def draw_scales(rows: RootRows, factors: Factors, noise: Noise, squares: Floats, relax: float) -> None:
     """The square of each ordinal variable's scale is gamma, given its residual sum of `squares`."""
     for j in range(len(squares)):
         if noise.scale_df[j] > 0.0:
             count, energy = scale_prior(factors, noise, j)
             if energy < FREE_BELOW:
                 current = 0.5 * (energy + noise.scale_energy[j] + noise.precision[j] * squares[j])
-                drawn = gamma_step(rng, current, 0.5 * (count + factors.residual_df), relax)
+                drawn = gamma_step(factors.pool, current, 0.5 * (count + factors.residual_df), relax)
                 rescale_variable(rows, factors, noise, j, math.sqrt(drawn / current))
