@@ -4,10 +4,12 @@ This is MatchAlign (Poworoznek, Ferrari and Dunson 2021) with its greedy matchin
 assignment, and its single pivot by the mean of all aligned draws.
 """
 
+from functools import partial
+
 import numpy as np
 
 from bayesfa.arrays import Bools, Floats, Ints
-from bayesfa.posterior.blocks import cross_products, map_blocks, multiply_in_place
+from bayesfa.posterior.blocks import cross_products, iterate_blocks, map_blocks
 
 _MAX_PASSES = 20
 _MIN_GAIN = 1e-5  # relative growth of the mean's sum of squares, which every pass increases
@@ -47,10 +49,14 @@ def permute(
     loadings: Floats, correlations: Floats | None, order: Ints, signs: Floats, n_threads: int = 1
 ) -> None:
     """Make factor h of each draw `signs[draw, h]` times its factor `order[draw, h]`, in place."""
-    matrices = _permutation_matrices(order, signs)
-    multiply_in_place(loadings, matrices, n_threads)
-    if correlations is not None:
-        correlations[:] = matrices.mT @ correlations @ matrices
+
+    def reorder(block: slice) -> None:
+        loadings[block] = _permuted(loadings[block], order[block], signs[block])
+        if correlations is not None:
+            once = _permuted(correlations[block], order[block], signs[block])
+            correlations[block] = _permuted(once.mT, order[block], signs[block])
+
+    map_blocks(reorder, loadings, n_threads)
 
 
 def column_signs(loadings: Floats) -> Floats:
@@ -78,39 +84,38 @@ def assign(similarity: Floats) -> Ints:
 
 def _match_to_mean(loadings: Floats, reference: Floats, n_threads: int) -> tuple[Ints, Floats, Floats]:
     """Alternate between matching the draws to a reference and replacing it by their mean."""
-    n_draws, n_variables, n_factors = loadings.shape
-    matrices = np.zeros((n_draws, n_factors, n_factors))
-    mean = np.zeros((n_variables, n_factors))
+    order, signs = np.zeros(loadings.shape[::2], np.intp), np.zeros(loadings.shape[::2])
+    mean = np.zeros(loadings.shape[1:])
+
+    def match(axes: Floats, block: slice) -> Floats | None:
+        """Return how the sum of a block's draws changes."""
+        products = axes @ loadings[block]
+        new_order = assign(np.abs(products))
+        new_signs = sign(np.take_along_axis(products, new_order[:, :, None], axis=2)[:, :, 0])
+        changed = ((new_order != order[block]) | (new_signs != signs[block])).any(axis=1)
+        if not changed.any():
+            return None
+        own = loadings[block][changed]
+        change = _permuted(own, new_order[changed], new_signs[changed])
+        if signs[block].any():
+            change -= _permuted(own, order[block][changed], signs[block][changed])
+        order[block], signs[block] = new_order, new_signs
+        return np.asarray(change.sum(axis=0))
+
     for _ in range(_MAX_PASSES):
-        products = cross_products(loadings, reference, n_threads).mT
-        order = assign(np.abs(products))
-        signs = sign(np.take_along_axis(products, order[:, :, None], axis=2)[:, :, 0])
-        previous, matrices = matrices, _permutation_matrices(order, signs)
-        changes = matrices - previous
-        before = np.sum(mean**2)
-        reference = mean = (
-            mean + _sum_of_products(loadings, changes, np.asarray(changes.any(axis=(1, 2)))) / n_draws
-        )
+        before, axes = np.sum(mean**2), np.ascontiguousarray(reference.T, loadings.dtype)
+        for change in iterate_blocks(partial(match, axes), loadings, n_threads):
+            mean = mean if change is None else mean + change / len(loadings)
+        reference = mean
         if np.sum(mean**2) <= before * (1 + _MIN_GAIN):
             break
     return order, signs, mean
 
 
-def _sum_of_products(loadings: Floats, matrices: Floats, chosen: Bools) -> Floats:
-    total = np.zeros(loadings.shape[1:])
-
-    def add(block: slice) -> None:
-        if (rows := chosen[block]).any():
-            total[:] += (loadings[block][rows] @ matrices[block][rows]).sum(axis=0)
-
-    map_blocks(add, loadings)
-    return total
-
-
-def _permutation_matrices(order: Ints, signs: Floats) -> Floats:
-    matrices = np.zeros((*order.shape, order.shape[1]))
+def _permuted(draws: Floats, order: Ints, signs: Floats) -> Floats:
+    matrices = np.zeros((*order.shape, order.shape[1]), draws.dtype)
     np.put_along_axis(matrices, order[:, None, :], signs[:, None, :], axis=1)
-    return matrices
+    return draws @ matrices
 
 
 def _variance_explained(loadings: Floats, correlations: Floats | None, n_threads: int) -> Floats:
@@ -118,7 +123,7 @@ def _variance_explained(loadings: Floats, correlations: Floats | None, n_threads
 
     def explain(block: slice) -> Floats:
         pattern = loadings[block]
-        structure = pattern if correlations is None else pattern @ correlations[block]
-        return np.asarray((pattern.mT @ structure).diagonal(axis1=1, axis2=2), dtype=np.float64)
+        structure = pattern if correlations is None else pattern @ correlations[block].astype(pattern.dtype)
+        return np.asarray(np.ones(pattern.shape[1], pattern.dtype) @ (pattern * structure), dtype=np.float64)
 
     return np.concatenate(map_blocks(explain, loadings, n_threads))

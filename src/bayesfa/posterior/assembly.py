@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from bayesfa.arrays import Bools, Floats
 from bayesfa.data.problem import Problem
+from bayesfa.kernels.threads import split
 from bayesfa.model.priors.base import Symmetry
 from bayesfa.model.rotation import Rotation
 from bayesfa.model.rotation_target import RotationTarget
 from bayesfa.model.spec import ModelSpec
 from bayesfa.posterior.orientation import orient
-from bayesfa.posterior.posterior import Posterior, common_variance
+from bayesfa.posterior.posterior import Posterior, common_variance, flatten
 from bayesfa.posterior.triangular import triangularize
 from bayesfa.samplers.draws import Draws
 
@@ -52,52 +53,53 @@ def factor_names(count: int) -> list[str]:
 
 
 def assemble(
-    draws: Draws, problem: Problem, spec: ModelSpec, shown: Presentation, rng: Generator, n_threads: int = 1
-) -> tuple[Posterior, list[int]]:
-    """Return the posterior, and any triangular columns whose sign their diagonal can't fix.
-
-    Loadings that aren't read-only are used up.
-    """
-    loadings, correlations, kept = (
-        np.require(draws.loadings, requirements=["C", "W"]),
-        draws.correlations,
-        problem.kept,
-    )
-    chains, count = loadings.shape[:2]
-    ordinal = problem.rest.levels > 0
-    uniquenesses, scale = np.empty((2, *loadings.shape[:3]), loadings.dtype)
-    coefficients = np.empty((chains, count, *problem.offset.shape))
-    coefficients[:] = problem.offset
-    thresholds = np.tile(problem.all_thresholds, (chains, count, 1))
+    draws: Draws, problem: Problem, spec: ModelSpec, standardized: bool, rng: Generator
+) -> Posterior:
+    """Put draws in the units that are reported. Their loadings are used up."""
+    loadings, kept, lead = np.ascontiguousarray(draws.loadings), problem.kept, draws.noise.shape[:2]
+    flat, ordinal = replace(draws, loadings=loadings).map(flatten), problem.rest.levels > 0
+    uniquenesses, scale = (np.empty(flat.noise.shape, loadings.dtype) for _ in range(2))
+    coefficients = np.empty((len(scale), *problem.offset.shape))
+    thresholds = np.tile(problem.all_thresholds, (len(scale), 1))
     owners = np.repeat(np.arange(problem.variables), np.maximum(problem.rest.levels - 1, 0))
-    for i in range(chains):
-        own = draws.map(itemgetter(i))
-        spread = np.sqrt(common_variance(loadings[i], own.correlations) + own.noise)
-        unit = np.where(ordinal, 1.0 / spread, problem.unit)
+    for block in split(len(scale), problem.variables * (loadings.shape[3] + 8)):
+        own = flat.map(itemgetter(block))
+        spread = np.sqrt(common_variance(own.loadings, own.correlations) + own.noise)
+        unit = np.where(ordinal, 1.0 / spread, problem.unit) if len(owners) else problem.unit[None]
         shifts = problem.to_coefficients @ _draw_means(own, problem, rng).mT
         if (cuts := own.thresholds) is not None:
-            if spec.intercept and len(
-                owners
-            ):  # only the distance from a threshold to the intercept is identified
+            # Only the distance from a threshold to the intercept is identified.
+            if spec.intercept and len(owners):
                 cuts = cuts - shifts[:, 0, owners]
                 shifts[:, 0, ordinal] = 0.0
-            thresholds[i][:, problem.kept_cuts] = cuts * unit[:, owners]
-        coefficients[i] += _widen(shifts * unit[:, None, :], kept, 0.0, axis=2)
-        divisor = spread if shown.standardized else 1.0 / unit
-        loadings[i] /= divisor[:, :, None].astype(loadings.dtype)
-        uniquenesses[i], scale[i] = own.noise / divisor**2, divisor * unit
-    loadings = _widen(loadings, kept, 0.0, axis=2)
-    included = None if draws.included is None else _widen(draws.included, kept, False, axis=2)
-    uniquenesses = _widen(uniquenesses, kept, float(shown.standardized), axis=2)
-    scale = _widen(scale, kept, 0.0, axis=2)
-    fields = loadings, uniquenesses, scale, coefficients, thresholds, correlations, included
-    return identify(Posterior(*fields, draws.log_likelihood, draws.diverging), spec, shown, n_threads)
+            thresholds[block, problem.kept_cuts] = cuts * unit[:, owners]
+        coefficients[block] = problem.offset + _widen(shifts * unit[:, None, :], kept, 0.0, axis=2)
+        divisor = spread if standardized else 1.0 / unit
+        own.loadings[:] /= divisor[:, :, None].astype(loadings.dtype)
+        uniquenesses[block], scale[block] = own.noise / divisor**2, divisor * unit
+    rest = (
+        _widen(uniquenesses, kept, float(standardized), 1),
+        _widen(scale, kept, 0.0, 1),
+        coefficients,
+        thresholds,
+    )
+    return Posterior(
+        _widen(loadings, kept, 0.0, axis=2),
+        *(array.reshape(*lead, *array.shape[1:]) for array in rest),  # type: ignore[arg-type]
+        draws.correlations,
+        None if draws.included is None else _widen(draws.included, kept, False, axis=2),
+        draws.log_likelihood,
+        draws.diverging,
+    )
 
 
 def identify(
     posterior: Posterior, spec: ModelSpec, shown: Presentation, n_threads: int = 1
 ) -> tuple[Posterior, list[int]]:
-    """Give the draws a common orientation, using up their loadings. Returns what `assemble` does."""
+    """Give the draws a common orientation, using up their loadings.
+
+    Also returns any triangular columns whose sign their diagonal can't fix.
+    """
     loadings, correlations, included = posterior.loadings, posterior.correlations, posterior.included
     weak: list[int] = []
     if shown.identification == "triangular":
@@ -111,9 +113,11 @@ def identify(
         }
         oriented = orient(loadings, correlations, rotation=shown.rotation, n_threads=n_threads, **options)
         loadings, correlations = oriented.loadings, oriented.correlations
-        if included is not None:
-            order = oriented.order
-            included = None if order is None else np.take_along_axis(included, order[:, :, None, :], axis=3)
+        if included is not None and oriented.order is not None:
+            for chain, draw in np.argwhere((oriented.order != np.arange(posterior.n_factors)).any(axis=2)):
+                included[chain, draw] = included[chain, draw].take(oriented.order[chain, draw], axis=1)
+        else:
+            included = None
     return replace(posterior, loadings=loadings, correlations=correlations, included=included), weak
 
 
@@ -126,7 +130,7 @@ def _draw_means(own: Draws, problem: Problem, rng: Generator) -> Floats:
     scores = rng.standard_normal((count, size, rank))
     if own.correlations is not None:
         scores = np.linalg.cholesky(own.correlations) @ scores
-    means = rng.standard_normal((count, variables, rank)) * np.sqrt(own.noise)[:, :, None]
+    means = rng.standard_normal((count, variables, rank), own.noise.dtype) * np.sqrt(own.noise)[:, :, None]
     return np.asarray(means + own.loadings @ scores.astype(own.loadings.dtype))
 
 

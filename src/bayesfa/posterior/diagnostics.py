@@ -179,15 +179,12 @@ def _watch_covariances(posterior: Posterior, variables: list[str]) -> Watched:
 
 
 def diagnose(
-    watched: list[Watched], failures: list[str], n_threads: int = 1, component: Ints | None = None
+    watched: list[Watched], failures: list[str], n_threads: int = 1
 ) -> tuple[Diagnostics, Bools | None]:
     """Check the watched quantities. Those that never vary, such as structural zeros, are passed over.
 
-    Also returns, if the chains seem to sit in two modes, which are in one of them. `component` (chain, draw) says
-    which part of a mixture each draw belongs to.
+    Also returns, if the chains seem to sit in two modes, which are in one of them.
     """
-    if component is not None:
-        watched = [replace(group, draws=_within(group.draws, component)) for group in watched]
     picks = map_threads(lambda group: suspects(group.draws, MAX_RHAT, MIN_ESS), watched, n_threads)
     pairs = list(zip(watched, picks, strict=True))
     draws = np.concatenate([group.draws.take(own, axis=2) for group, own in pairs], axis=2)
@@ -206,14 +203,19 @@ def diagnose(
     return Diagnostics(*extremes, count, apart is not None, listed, list(failures)), apart
 
 
-def _within(draws: Floats, component: Ints) -> Floats:
-    """Standardize the draws within each component. The shares of these are fixed, so only what is left is error."""
-    result = np.empty_like(draws)
+def within_components(watched: Watched, component: Ints | None) -> Watched:
+    """Standardize the draws within each component (chain, draw) of any mixture.
+
+    The shares of these are fixed, so only what is left is error.
+    """
+    if component is None:
+        return watched
+    result = np.empty_like(watched.draws)
     for value in np.unique(component):
-        own = draws[component == value]
+        own = watched.draws[component == value]
         own -= own.mean(axis=0)
         result[component == value] = own / np.maximum(own.std(axis=0), 1e-30)
-    return result
+    return replace(watched, draws=result)
 
 
 def _settled_apart(draws: Floats, rhat: float) -> Bools | None:

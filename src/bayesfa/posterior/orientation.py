@@ -171,7 +171,8 @@ def _facing(loadings: Floats, reference: Floats) -> Floats:
 
     For such a reference QR comes close to the Procrustes solution, at a fraction of the cost.
     """
-    return np.asarray(loadings @ lower_turns(reference.T @ loadings))
+    turns = lower_turns(reference.T.astype(loadings.dtype) @ loadings)
+    return np.asarray(loadings @ turns.astype(loadings.dtype, copy=False))
 
 
 def _face_draws(draws: Floats, n_threads: int) -> None:
@@ -203,15 +204,16 @@ def _rotate_draws(draws: Floats, rotation: Rotation, together: bool, n_threads: 
         reference = _pooled_reference(draws)
         start = best_start(reference, rotation)
 
-    def rotate_block(block: slice) -> Any:
-        loadings = draws[block].astype(np.float64, copy=False)
-        if reference is not None:
-            loadings = _facing(loadings, reference)
-        draws[block], correlations = rotate(loadings, rotation, start)
-        return correlations
+    phi = np.empty((len(draws), draws.shape[2], draws.shape[2])) if is_oblique(rotation) else None
 
-    correlations = map_blocks(rotate_block, draws, n_threads)
-    return np.concatenate(correlations) if is_oblique(rotation) else None
+    def rotate_block(block: slice) -> None:
+        loadings = draws[block] if reference is None else _facing(draws[block], reference)
+        draws[block], correlations = rotate(loadings, rotation, start)
+        if phi is not None:
+            phi[block] = correlations
+
+    map_blocks(rotate_block, draws, n_threads)
+    return phi
 
 
 def _sample(draws: Floats) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesfa.arrays import Bools, Floats, Ints
 from bayesfa.model.parameters import Parameters
+from bayesfa.posterior.blocks import map_blocks
 
 _BLOCK_VALUES = 2**21
 
@@ -15,7 +16,7 @@ _BLOCK_VALUES = 2**21
 def common_variance(loadings: Floats, correlations: Floats | None) -> Floats:
     """Return the diagonal of loadings @ correlations @ loadings.T, for any leading axes."""
     structure = loadings if correlations is None else loadings @ correlations.astype(loadings.dtype)
-    return np.asarray(np.einsum("...jh,...jh->...j", loadings, structure))
+    return np.asarray((loadings * structure) @ np.ones(loadings.shape[-1], loadings.dtype))
 
 
 def posterior_mean(draws: Floats | Bools) -> Floats:
@@ -97,8 +98,14 @@ class Posterior:
 
     @cached_property
     def communalities(self) -> Floats:
-        correlations = [None] * len(self.loadings) if self.correlations is None else self.correlations
-        return np.stack([common_variance(*pair) for pair in zip(self.loadings, correlations, strict=True)])
+        loadings, phi = (
+            flatten(self.loadings),
+            None if self.correlations is None else flatten(self.correlations),
+        )
+        blocks = map_blocks(
+            lambda block: common_variance(loadings[block], None if phi is None else phi[block]), loadings
+        )
+        return np.concatenate(blocks).reshape(self.uniquenesses.shape)
 
     @cached_property
     def explained_variance_ratio(self) -> Floats:

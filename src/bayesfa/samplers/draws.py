@@ -78,4 +78,4 @@ class Run:
 
 def storage_type(count: int) -> type[np.floating[Any]]:
     """Return the type in which to keep this many loadings; Monte Carlo error dwarfs single precision's."""
-    return np.float32 if count > 2e7 else np.float64
+    return np.float32 if count > 2e6 else np.float64

@@ -48,13 +48,14 @@ class Job:
 
 
 class Sampler(ABC):
-    """A run in progress."""
+    """A run in progress. `kept` picks those of each chain's earlier draws that count beside the next ones."""
 
     run: Run
+    kept: slice = slice(0)
 
     @abstractmethod
     def draw(self) -> Draws:
-        """Sample as planned, and return all the draws since warm-up. Arrays that it still needs are read-only."""
+        """Sample as planned, and hand over the new draws."""
 
     def extend(self, shortfall: float, apart: Bools | None) -> bool:
         """Plan for draws about `shortfall` times as informative as the present ones, or return False to give up.

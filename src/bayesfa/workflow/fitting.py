@@ -16,7 +16,7 @@ from bayesfa.data.table import Table
 from bayesfa.dialect import setting
 from bayesfa.kernels.threads import Runner
 from bayesfa.model.rotation import Rotation
-from bayesfa.posterior.assembly import Presentation, assemble
+from bayesfa.posterior.assembly import Presentation, assemble, identify
 from bayesfa.posterior.diagnostics import ConvergenceWarning, Watched, watch_posterior
 from bayesfa.posterior.posterior import Posterior
 from bayesfa.samplers.draws import Draws
@@ -25,6 +25,7 @@ from bayesfa.samplers.saturated import saturate
 from bayesfa.workflow import notes
 from bayesfa.workflow.counting.count import count_factors
 from bayesfa.workflow.fit import Fit, all_variables, cut_names
+from bayesfa.workflow.gathering import Gathering
 from bayesfa.workflow.influence import measure_influence
 from bayesfa.workflow.record import make_record
 from bayesfa.workflow.request import Data, Request
@@ -34,6 +35,7 @@ from bayesfa.workflow.targeting.effects import UNDETERMINED, column_quantiles, e
 from bayesfa.workflow.targeting.run import run_regression
 from bayesfa.workflow.targeting.selection import select_outcome, size_model
 from bayesfa.workflow.targeting.starts import regression_starts
+from bayesfa.workflow.targeting.steepness import widen
 
 
 def fit_model(data: Data, request: Request) -> Fit:
@@ -60,6 +62,8 @@ def fit_model(data: Data, request: Request) -> Fit:
             chances, remarks = _count(replace(job, groups=(collapsed,)), request.most_factors)
             job = replace(job, spec=spec.with_factors(int(chances.argmax())))
         if request.targeting is not None:
+            if request.targeting.kind == "average" and request.presentation.standardized:
+                job = replace(job, spec=widen(job.spec, problem))
             spec, grid = size_model(
                 job, request.targeting, request.presentation.standardized, request.most_factors
             )
@@ -75,7 +79,7 @@ def fit_model(data: Data, request: Request) -> Fit:
             starts = regression_starts(job)
         sampler = request.method.start(job, starts)
         if request.targeting is None:
-            present = partial(_present, job, schema, request.presentation)
+            present = partial(_present, Gathering(sampler), job, schema, request.presentation)
             (posterior, weak), diagnostics = converge(sampler, present, runner.n_threads)
         else:
             posterior, weak, diagnostics, unsettled = run_regression(
@@ -153,9 +157,11 @@ def _count(job: Job, most: int) -> tuple[Floats, list[str]]:
 
 
 def _present(
-    job: Job, schema: Schema, presentation: Presentation, draws: Draws
+    gathering: Gathering, job: Job, schema: Schema, presentation: Presentation, draws: Draws
 ) -> tuple[tuple[Posterior, list[int]], list[Watched]]:
-    posterior, weak = assemble(draws, job.problem, job.spec, presentation, job.rng, job.runner.n_threads)
+    new = assemble(draws, job.problem, job.spec, presentation.standardized, job.rng)
+    posterior, weak = identify(gathering.add_posterior(new), job.spec, presentation, job.runner.n_threads)
+    gathering.keep(posterior)
     oriented, factors = presentation.identification is not None, presentation.factors(posterior.n_factors)
     watched = watch_posterior(posterior, all_variables(schema), factors, cut_names(schema), oriented)
     return (posterior, weak), watched

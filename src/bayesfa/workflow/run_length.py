@@ -3,18 +3,12 @@
 from collections.abc import Callable
 from typing import Protocol, TypeVar
 
-from bayesfa.arrays import Bools, Ints
+from bayesfa.arrays import Bools
 from bayesfa.posterior.diagnostics import Diagnostics, Watched, diagnose
 from bayesfa.samplers.draws import Run
 
-
-class _Draws(Protocol):
-    @property
-    def component(self) -> Ints | None: ...
-
-
 Result = TypeVar("Result")
-Drawn = TypeVar("Drawn", bound=_Draws, covariant=True)
+Drawn = TypeVar("Drawn", covariant=True)
 
 
 class Extensible(Protocol[Drawn]):
@@ -32,10 +26,9 @@ def converge(
 ) -> tuple[Result, Diagnostics]:
     """Draw and check, for longer each time. `present` gives what is to be reported, and what of it to check."""
     while True:
-        draws = sampler.draw()
-        result, watched = present(draws)
-        diagnostics, apart = diagnose(watched, sampler.run.failures, n_threads, draws.component)
+        result, watched = present(sampler.draw())
+        diagnostics, apart = diagnose(watched, sampler.run.failures, n_threads)
         wanting = diagnostics.listed and not diagnostics.converged
         if not (wanting and sampler.extend(diagnostics.shortfall, apart)):
             return result, diagnostics.with_rival(sampler.run.rival_odds)
-        del draws, result, watched  # before more draws are allocated
+        del result, watched  # before more draws are allocated

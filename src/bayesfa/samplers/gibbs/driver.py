@@ -21,7 +21,7 @@ _CHEAP, _CHEAP_WITH_CELLS = 4e-5, 1.2e-4  # nominal seconds a sweep
 _MOST_SECONDS = 25.0  # nominal, for one chain since its warm-up
 _ALLOWED_SWEEPS, _MOST_SWEEPS = 2500, 150_000  # however dear, and however cheap
 _MOST_DRAWS = 2000  # a chain; a longer run is thinned
-_KEPT_BYTES = 4e8  # of loadings; more are handed over, as a second copy would double the memory
+_BRIEF = 2e-4  # nominal seconds a sweep, past which a run starts shorter
 _FAIR_RUN, _FAIR_SWEEPS = 0.2, 2500  # nominal seconds a chain, and sweeps
 _DISCORD = 5.0  # a shortfall that suggests different modes: an R-hat of 1.05
 _HOPELESS = 3.0  # how many times the longest run the draws must be short by, for giving up early
@@ -60,14 +60,19 @@ class GibbsSampler(Sampler):
         self._most_draws = schedule.affordable(
             _MOST_DRAWS if schedule.thin is None else self._longest, loadings
         )
-        # Cheap sweeps cost less than handling their draws does.
-        cheap = cost < (_CHEAP_WITH_CELLS if problem.latent else _CHEAP) and schedule.draws is None
-        self.run = Run(thin=schedule.thin or (3 if cheap else 1))
-        self._warmup = (
-            (150 if cost > DEAR or problem.latent else 300) if schedule.warmup is None else schedule.warmup
-        )
-        self._more = schedule.affordable(500 if cost > DEAR else 700 if problem.latent else 1000, loadings)
-        self._kept: Draws | None = None
+        # Cheap sweeps cost less than handling their draws does, and so do the slow ones of many sparse loadings.
+        cheap = cost < (_CHEAP_WITH_CELLS if problem.latent else _CHEAP)
+        thinned = (cheap or (job.spec.loading_prior.sparse and not problem.latent)) and schedule.draws is None
+        self.run = Run(thin=schedule.thin or (3 if thinned else 1))
+        if problem.latent:
+            usual = (150, 500) if cost > DEAR else (150, 700)
+        else:
+            usual = (100, 600) if cost > _BRIEF else (300, 1000)
+        self._warmup = usual[0] if schedule.warmup is None else schedule.warmup
+        self._more, self._count = (
+            schedule.affordable(usual[1], loadings),
+            0,
+        )  # draws to make, and those that count
         self._sweeps = self._rounds = 0  # since warm-up, and in all
 
     def draw(self) -> Draws:
@@ -85,12 +90,9 @@ class GibbsSampler(Sampler):
             if chain is not self.chains[i]:  # it ran on a copy, elsewhere
                 self.chains[i] = chain
                 out.put(i, own)
-        if self._kept is not None:
-            out = Draws.join([self._kept, out], partial(np.concatenate, axis=1))
         self.run = replace(self.run, warmup=self.run.warmup + self._warmup)
-        self._warmup, self._sweeps, self._rounds = 0, out.noise.shape[1] * thin, self._rounds + 1
-        self._kept = out if out.loadings.nbytes < _KEPT_BYTES and self.job.schedule.draws is None else None
-        out.loadings.flags.writeable = self._kept is None
+        self._count += self._more
+        self._warmup, self._sweeps, self._rounds = 0, self._count * thin, self._rounds + 1
         return out
 
     def extend(self, shortfall: float, apart: Bools | None) -> bool:
@@ -103,9 +105,9 @@ class GibbsSampler(Sampler):
         if not moved and (hopeless or 1.1 * sweeps > self._longest):
             return False
         # Chains that disagree this much in their first draws may have been still on their way.
-        if moved or self._kept is None or (self._rounds == 1 and shortfall > 2 * _DISCORD):
+        if moved or (self._rounds == 1 and shortfall > 2 * _DISCORD):
             self.run = replace(self.run, warmup=self.run.warmup + sweeps)
-            self._kept, self._warmup = None, max(sweeps // 10, 50)
+            self._count, self._warmup = 0, max(sweeps // 10, 50)
             wanted = sweeps if moved else max(wanted, 2 * sweeps)
         return self._plan(min(wanted, self._longest))
 
@@ -113,19 +115,16 @@ class GibbsSampler(Sampler):
         """Plan for this many sweeps since warm-up, thinning the kept draws further if there would be too many."""
         thin = self.run.thin
         while self.job.schedule.thin is None and sweeps > thin * self._most_draws:
-            step = (
+            thin *= (
                 3 if self._most_draws == _MOST_DRAWS else 2
             )  # odd suits overrelaxation, but wastes more room
-            thin *= step
-            if self._kept is not None:
-                self._kept = self._kept.map(
-                    itemgetter(np.s_[:, (self._kept.noise.shape[1] - 1) % step :: step])
-                )
+        spacing = thin // self.run.thin
+        self.kept = slice((self._count - 1) % spacing, self._count, spacing)
+        self._count = len(range(self._count)[self.kept])
         self.run = replace(self.run, thin=thin)
         for chain in self.chains:
             chain.set_pace(_FULL_EFFORT, thin)
-        kept = 0 if self._kept is None else self._kept.noise.shape[1]
-        self._more = min(math.ceil(sweeps / thin), self._most_draws) - kept
+        self._more = min(math.ceil(sweeps / thin), self._most_draws) - self._count
         return self._more > 0
 
     def _move_chains(self, apart: Bools | None) -> bool:

@@ -16,12 +16,13 @@ from bayesfa.model.rotation import best_start
 from bayesfa.posterior.alignment import column_signs
 from bayesfa.posterior.assembly import Presentation, assemble, identify
 from bayesfa.posterior.blocks import multiply_in_place
-from bayesfa.posterior.diagnostics import Diagnostics, Watched, diagnose, watch
+from bayesfa.posterior.diagnostics import Diagnostics, Watched, diagnose, watch, within_components
 from bayesfa.posterior.equation import implied_equation
 from bayesfa.posterior.posterior import Posterior, flatten, posterior_mean
 from bayesfa.samplers.draws import Draws
 from bayesfa.samplers.method import Job, Sampler
 from bayesfa.workflow.fit import all_variables, cut_names
+from bayesfa.workflow.gathering import Gathering
 from bayesfa.workflow.run_length import converge
 
 _IDLE = 0.1  # a factor matters if its squared standardized mean loadings add up to more
@@ -30,7 +31,7 @@ _MOST_CHECKED = 300  # variables whose loadings are checked
 
 class Finished(NamedTuple):
     posterior: Posterior
-    weak: list[int]  # as from `assemble`
+    weak: list[int]  # as from `identify`
     diagnostics: Diagnostics
     notes: list[str]
 
@@ -38,7 +39,8 @@ class Finished(NamedTuple):
 def run_regression(sampler: Sampler, job: Job, schema: Schema, shown: Presentation) -> Finished:
     """Sample, and then orient the loadings."""
     threads = job.runner.n_threads
-    (posterior, component), diagnostics = converge(sampler, partial(_present, job, schema, shown), threads)
+    present = partial(_present, Gathering(sampler), job, schema, shown)
+    (posterior, component), diagnostics = converge(sampler, present, threads)
     if shown.rotation == "varimax" and shown.identification == "align":
         posterior, weak = identify(posterior, job.spec, replace(shown, rotation=None), threads)
         _rotate_mean(posterior, threads)
@@ -50,17 +52,22 @@ def run_regression(sampler: Sampler, job: Job, schema: Schema, shown: Presentati
 
 
 def _present(
-    job: Job, schema: Schema, shown: Presentation, draws: Draws
+    gathering: Gathering, job: Job, schema: Schema, shown: Presentation, draws: Draws
 ) -> tuple[tuple[Posterior, Ints | None], list[Watched]]:
-    posterior = assemble(draws, job.problem, job.spec, Presentation(shown.standardized), job.rng)[0]
-    equation = implied_equation(posterior, schema.classes is not None)
+    new = assemble(draws, job.problem, job.spec, shown.standardized, job.rng)
+    slopes, _, residual_variance = implied_equation(new, schema.classes is not None)
+    posterior, component = gathering.add_posterior(new), gathering.add("component", draws.component)
     watched = [
-        watch("coef", equation.slopes, schema.variables),
-        watch("residual_variance", equation.residual_variance[..., None], all_variables(schema)[-1:]),
+        watch("coef", gathering.add("slopes", slopes), schema.variables),
+        watch(
+            "residual_variance",
+            gathering.add("residual", residual_variance[..., None]),
+            all_variables(schema)[-1:],
+        ),
     ]
     if schema.ordinal:
         watched.append(watch("thresholds", posterior.thresholds, cut_names(schema)))
-    return (posterior, draws.component), watched
+    return (posterior, component), [within_components(own, component) for own in watched]
 
 
 def busy_factors(posterior: Posterior) -> Ints:
@@ -97,7 +104,7 @@ def _check_factors(
     watched = [watch("uniquenesses", posterior.uniquenesses, names)]
     if factors:
         watched.append(watch("loadings", posterior.loadings[:, :, ::step][..., busy], names[::step], factors))
-    found = diagnose(watched, [], component=component)[0]
+    found = diagnose([within_components(own, component) for own in watched], [])[0]
     if found.mixed or not found.listed:
         return []
     return [

@@ -13,7 +13,7 @@ from bayesfa.data.table import Table
 from bayesfa.kernels.threads import Tick
 from bayesfa.model import rows
 from bayesfa.model.spec import ModelSpec
-from bayesfa.posterior.assembly import Presentation, assemble
+from bayesfa.posterior.assembly import assemble
 from bayesfa.posterior.equation import implied_equation
 from bayesfa.posterior.posterior import Posterior
 from bayesfa.samplers.draws import Draws
@@ -24,7 +24,7 @@ from bayesfa.workflow.targeting.folds import Fold, training_data
 from bayesfa.workflow.targeting.grid import VarianceGrid, neighbours
 from bayesfa.workflow.targeting.starts import component_start, outcome_start
 
-_SECONDS = 1.0  # nominal, for one walk
+_SECONDS = 0.3  # nominal, for one walk
 # Steps of the parameters in a walk, if they are cheap. Many rows leave the draws less to disagree on.
 _SWEEPS, _MANY_ROWS = (1000, 600), 1000
 _LEAST_SWEEPS = 6  # at a grid value
@@ -155,7 +155,7 @@ def _follow(chain: Chain, variances: Floats, walk: Walk, tick: Tick) -> tuple[_P
             masses.append(chain.log_mass(visits[-1]))
             tick(settle + count * thin)
         draws = Draws.join(visits, lambda arrays: np.concatenate(arrays)[None])
-        posterior = assemble(draws, chain.problem, chain.spec, Presentation(standardized=False), chain.rng)[0]
+        posterior = assemble(draws, chain.problem, chain.spec, False, chain.rng)
         parts.append([own[0] for own in implied_equation(posterior, bool(chain.problem.all_levels[-1]))])
     arrays = (np.concatenate(own) for own in zip(*parts, strict=True))
     coef, offset, residual = (own.reshape(len(variances), count, *own.shape[1:]) for own in arrays)
