@@ -67,8 +67,9 @@ def varimax_sweeps(groups: Floats, pooled: bool, tolerance: float, max_sweeps: i
                 x = load(groups, (g, a, j))
                 n_variables += x * x
         share = 1.0 / _per_draw(n_variables, pooled)
+        moved = spread(0.0)
         for _ in range(max_sweeps):
-            moved = spread(0.0)
+            before, moved = moved, spread(0.0)
             for a in range(1, n_factors):
                 for b in range(a):
                     # With z = (x + iy)^2, the best angle is a quarter of the argument of z's pseudo-variance.
@@ -91,7 +92,7 @@ def varimax_sweeps(groups: Floats, pooled: bool, tolerance: float, max_sweeps: i
                     cos, sin = cos * shrink, sin * shrink
                     _turn(groups, g, a, b, cos, sin)
                     moved += sin * sin
-            if total(below(moved, tolerance * tolerance)) == LANES:
+            if _is_near(moved, before, tolerance):
                 break
 
 
@@ -228,10 +229,11 @@ def oblique_sweeps(
     n_groups, n_factors, width = groups.shape
     damping = 6.0 if criterion == GEOMIN else 3.0
     for g in range(n_groups):
+        moved = spread(0.0)
         for sweep in range(max_sweeps):
             scale = _per_draw(_summarize_rows(groups, g, criterion, rows), pooled) + _TINY
             relaxation = _relaxation(sweep)
-            moved = gained = spread(0.0)
+            before, moved, gained = moved, spread(0.0), spread(0.0)
             for a in range(1, n_factors):
                 for b in range(a):
                     ab = load(phi, (g, a, b, 0))
@@ -261,7 +263,7 @@ def oblique_sweeps(
                             _set_correlation(phi, g, b, c, (bc + e * ac) * shrink_b)
                     _set_correlation(phi, g, a, b, (ab * (1.0 + d * e) + d + e) * shrink_a * shrink_b)
                     moved, gained = moved + d * d + e * e, gained + gain
-            if _has_settled(sweep, moved, gained / scale, tolerance):
+            if _is_near(moved, before, tolerance) or _is_flat(sweep, gained / scale):
                 break
 
 
@@ -272,9 +274,15 @@ def _relaxation(sweep: int) -> float:
 
 
 @kernel
-def _has_settled(sweep: int, moved: Any, gained: Any, tolerance: float) -> bool:
-    if total(below(moved, tolerance * tolerance)) == LANES:
-        return True
+def _is_near(moved: Any, before: Any, tolerance: float) -> bool:
+    """Tell whether all the steps to come, if they shrink as the last two sweeps' did, add up to under a tolerance."""
+    last, previous = root(moved), root(before)
+    near = below(moved - tolerance * (previous - last), 0.0) + below(last, 0.01 * tolerance)
+    return bool(total(below(near, 0.5)) == 0.0)
+
+
+@kernel
+def _is_flat(sweep: int, gained: Any) -> bool:
     return sweep >= _PATIENCE and bool(total(below(gained, _FLAT)) == LANES)
 
 
@@ -328,8 +336,9 @@ def orthogonal_sweeps(
     n_groups, n_factors, _ = groups.shape
     for g in range(n_groups):
         scale = _per_draw(_summarize_rows(groups, g, criterion, rows), pooled) + _TINY
+        moved = spread(0.0)
         for sweep in range(max_sweeps):
-            moved = gained = spread(0.0)
+            before, moved, gained = moved, spread(0.0), spread(0.0)
             for a in range(1, n_factors):
                 for b in range(a):
                     if criterion == TARGET:
@@ -344,5 +353,5 @@ def orthogonal_sweeps(
                     _turn(groups, g, a, b, cos, step * cos)
                     moved, gained = moved + step * step, gained - step * slope
             # Trading a general factor for a group factor gains little, so this search gives up later.
-            if _has_settled(sweep, moved, 1e3 * gained / scale, tolerance):
+            if _is_near(moved, before, tolerance) or _is_flat(sweep, 1e3 * gained / scale):
                 break

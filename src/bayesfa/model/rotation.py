@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayesfa.arrays import Floats
-from bayesfa.kernels.lanes import LANES
+from bayesfa.kernels.lanes import LANES, aligned_zeros
 from bayesfa.kernels.rotations import (
     GEOMIN,
     GEOMIN_DELTA,
@@ -21,7 +21,7 @@ Rotation = str | RotationTarget
 ROTATIONS = ("oblimin", "geomin", "varimax", "promax", "bifactor", "principal")
 OBLIQUE = ("oblimin", "geomin", "promax")
 
-_TOLERANCE = 1e-4  # on the length of a sweep's steps, in radians
+_TOLERANCE = 1e-4  # radians for each factor, on the distance that is left to the optimum
 _MAX_SWEEPS = 200
 _POOL_FROM = 8000  # loadings in a draw; eight larger draws would overflow the second cache
 _STARTS = 16
@@ -41,7 +41,7 @@ def rotate(loadings: Floats, rotation: Rotation, start: Floats | None = None) ->
     if rotation == "principal":
         return principal_axes(loadings), None
     start = np.eye(loadings.shape[2]) if start is None else start
-    loadings = loadings @ start
+    loadings = loadings @ start.astype(loadings.dtype, copy=False)
     if rotation == "varimax":
         return _varimax(loadings), None
     if rotation == "promax":
@@ -123,7 +123,7 @@ def _varimax(loadings: Floats) -> Floats:
     directions, lengths = _unit_rows(loadings)
     lanes = _draws_per_group(loadings)
     groups = _pack(directions, lanes)
-    varimax_sweeps(groups, lanes == 1, _TOLERANCE, _MAX_SWEEPS)
+    varimax_sweeps(groups, lanes == 1, _TOLERANCE * loadings.shape[2], _MAX_SWEEPS)
     return _unpack(groups, lanes, loadings) * lengths
 
 
@@ -145,7 +145,9 @@ def _orthogonal(loadings: Floats, rotation: Rotation) -> Floats:
     lanes = _draws_per_group(loadings)
     groups = _pack(loadings, lanes)
     rows = np.empty((1, groups.shape[2]))
-    orthogonal_sweeps(groups, rows, *_criterion(rotation, lanes), lanes == 1, _TOLERANCE, _MAX_SWEEPS)
+    orthogonal_sweeps(
+        groups, rows, *_criterion(rotation, lanes), lanes == 1, _TOLERANCE * loadings.shape[2], _MAX_SWEEPS
+    )
     return _unpack(groups, lanes, loadings)
 
 
@@ -164,7 +166,9 @@ def _oblique(pattern: Floats, correlations: Floats, rotation: Rotation) -> tuple
     phi = np.empty((len(groups), n_factors, n_factors, LANES))
     phi[:] = np.where(np.eye(n_factors), 1.0, (correlations + correlations.T) / 2)[:, :, None]
     rows = np.empty((1, groups.shape[2]))
-    oblique_sweeps(groups, phi, rows, *_criterion(rotation, lanes), lanes == 1, _TOLERANCE, _MAX_SWEEPS)
+    oblique_sweeps(
+        groups, phi, rows, *_criterion(rotation, lanes), lanes == 1, _TOLERANCE * n_factors, _MAX_SWEEPS
+    )
     by_draw = np.moveaxis(phi[..., :lanes], 3, 1).reshape(-1, n_factors, n_factors)
     return _unpack(groups, lanes, pattern), by_draw[:n_draws]
 
@@ -185,11 +189,7 @@ def _pack(loadings: Floats, lanes: int) -> Floats:
     if n_draws % lanes:
         loadings = np.pad(loadings, ((0, -n_draws % lanes), (0, 0), (0, 0)))
     shape = (len(loadings) // lanes, n_factors, n_variables + -n_variables % (LANES // lanes), lanes)
-    # A vector that straddles two cache lines takes twice as long to move.
-    size = int(np.prod(shape))
-    space = np.zeros(size + LANES)
-    first = -(space.ctypes.data // space.itemsize) % LANES
-    groups = space[first : first + size].reshape(shape)
+    groups = aligned_zeros(*shape)
     groups[:, :, :n_variables] = loadings.reshape(-1, lanes, n_variables, n_factors).transpose(0, 3, 2, 1)
     return groups.reshape(len(groups), n_factors, -1)
 
