@@ -12,12 +12,13 @@ from bayesfa.data.problem import prepare
 from bayesfa.data.reduction import reduce_covariance, reduce_table
 from bayesfa.data.roles import Roles
 from bayesfa.kernels.threads import Runner
-from bayesfa.posterior.diagnostics import diagnose, watch
+from bayesfa.posterior.diagnostics import diagnose, watch, within_components
 from bayesfa.priors import InverseGamma, MatrixT, Normal
 from bayesfa.samplers.gibbs.driver import Gibbs, GibbsSampler
 from bayesfa.samplers.gibbs.modes import mode_mass
 from bayesfa.samplers.method import Job, Schedule
 from bayesfa.samplers.starts import Point
+from bayesfa.workflow.gathering import Gathering
 
 
 def job_of(reduced, spec, **schedule):
@@ -40,16 +41,15 @@ def test_a_longer_run_keeps_its_draws_and_thins_them_evenly():
     sampler = Gibbs().start(
         job_of(reduce_table(learn_schema(base(), Roles()).encode(base())), specify(3, MatrixT()))
     )
-    first, warmup = sampler.draw(), sampler.run.warmup
-    with pytest.raises(ValueError, match="read-only"):
-        first.loadings[0] = 0.0
+    gathering = Gathering(sampler)
+    first, warmup = gathering.add("noise", sampler.draw().noise), sampler.run.warmup
     assert sampler.extend(1.2, None)
-    second = sampler.draw()
-    assert 1000 < second.noise.shape[1] < 1500
-    assert_array_equal(second.loadings[:, :1000], first.loadings)
+    second = gathering.add("noise", sampler.draw().noise)
+    assert 1000 < second.shape[1] < 1500
+    assert_array_equal(second[:, :1000], first)
     assert sampler.extend(3.0, None)
-    kept = second.noise[:, ::-3][:, ::-1]
-    assert_array_equal(sampler.draw().noise[:, : kept.shape[1]], kept)
+    kept = second[:, ::-3][:, ::-1]
+    assert_array_equal(gathering.add("noise", sampler.draw().noise)[:, : kept.shape[1]], kept)
     assert (sampler.run.warmup, sampler.run.thin) == (warmup, 9)
     assert not sampler.extend(100.0, None)
 
@@ -143,12 +143,20 @@ def test_a_rival_is_reported_and_can_be_had(tmp_path):
         bf.FactorAnalysis(3, solution=2, random_state=0).fit(base())
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_rival_of_equal_mass_is_found_with_any_seed(seed):
+    with pytest.warns(bf.ConvergenceWarning, match="several modes"):
+        bf.FactorAnalysis(1, random_state=seed).fit_covariance(blocks((4, 0.6), (4, 0.6)), 2000)
+
+
 def test_a_mixtures_slow_chain_is_not_hidden_by_its_components():
     rng, component = np.random.default_rng(0), np.tile(np.repeat([0, 1, 0], [250, 500, 250]), (4, 1))
     quick = rng.normal(size=(4, 1000, 1))
     for wander, converged in ((0.0, True), (0.2, False)):
         draws = 10.0 * component[..., None] + quick + wander * rng.normal(size=quick.shape).cumsum(axis=1)
-        assert diagnose([watch("x", draws, ["a"])], [], 1, component)[0].converged == converged
+        assert (
+            diagnose([within_components(watch("x", draws, ["a"]), component)], [])[0].converged == converged
+        )
 
 
 @pytest.mark.parametrize("kind", ["complete", "missing and censored", "ordinal"])

@@ -36,29 +36,32 @@ def starting_points(problem: Problem, spec: ModelSpec, rng: Generator, count: in
     spread = np.sqrt(np.full_like(variances, variances.mean()) if spec.noise.pooled else variances)
     data = problem.data / (np.sqrt(problem.residual_df) * spread[:, None])
     components = principal_components(data, size + _SPARE_COMPONENTS)
-    points = []
+    points, neglected = [], np.ones(len(data))
     for index in range(count):
         if index % 2 and not spec.noise.pooled:
-            loadings = _through_variables(data, size, rng)
+            loadings = _through_variables(data, size, neglected, rng)
         else:
             tilt = rng.normal(0.0, index / count, (components.shape[1], size)) / np.sqrt(size + 1.0)
             loadings = components @ np.linalg.qr(np.eye(*tilt.shape) + tilt).Q
         noise = np.maximum(variances / spread**2 - np.square(loadings).sum(axis=1), 0.02)
+        neglected = np.minimum(neglected, noise)
         loadings += rng.normal(0.0, min(0.02, problem.residual_df**-0.5), loadings.shape)
         loadings, correlations = orient_start(loadings, spec, index)
         points.append(Point(loadings * spread[:, None], noise * spread**2, correlations))
     return points
 
 
-def _through_variables(data: Floats, size: int, rng: Generator) -> Floats:
+def _through_variables(data: Floats, size: int, neglected: Floats, rng: Generator) -> Floats:
     """Pass each factor through a variable, picked at random among those that are left to explain.
 
-    The modes of a model with too few factors mostly differ in which close-knit variables get one.
+    The modes of a model with too few factors mostly differ in which close-knit variables get one. So the first goes
+    to a variable of which all earlier starts left a large share `neglected`.
     """
     loadings = np.zeros((len(data), size))
     for a in range(size):
         left = np.maximum(1.0 - np.square(loadings).sum(axis=1), 1e-6)
-        picks = rng.choice(len(data), 3, p=left / left.sum())
+        weights = left if a else neglected**4
+        picks = rng.choice(len(data), 3, p=weights / weights.sum())
         columns = (data @ data[picks].T - loadings @ loadings[picks].T) / np.sqrt(left[picks])
         loadings[:, a] = columns[:, np.sum(columns**4, axis=0).argmax()]
     return loadings

@@ -15,24 +15,32 @@ from bayesfa.samplers.method import Job
 from bayesfa.samplers.starts import Point, starting_points
 
 _CANDIDATES = 8
+_RIVAL = 4.0  # in log mass: a start this far behind may lead to a mode that matters
 _TRIAL_SWEEPS = 30  # to settle, and as many again to be measured
 
 
 def screen(job: Job, starts: list[Point] | None = None) -> list[Point]:
-    """Run briefly from several starts, and return where those ended that may be in the best mode, best first."""
+    """Run briefly from several starts, and return where those ended that may be in the best mode.
+
+    The best comes first, and then the one least like it, so that a rival mode gets a chain however few reached it.
+    """
     problem = job.problem.filled_in
     starts = starts or starting_points(problem, job.spec, job.rng, _CANDIDATES)
     trials = list(zip(starts, job.rng.spawn(len(starts)), strict=True))
     work = partial(_try_start, problem, job.spec)
     results = job.runner.map(work, trials, "Screening starts", 2 * _TRIAL_SWEEPS * len(trials))
     results.sort(key=lambda result: -result[0])
-    best = in_best_mode(np.array([mass for mass, _ in results]), problem, job.spec)
-    return [point for _, point in results[: best.sum()]]
+    best = in_best_mode(np.array([mass for mass, _ in results]), problem, job.spec, _RIVAL)
+    first, *others = (point for _, point in results[: best.sum()])
+    if others:
+        distances = [np.abs(np.log(point.noise / first.noise)).sum() for point in others]
+        others.insert(0, others.pop(int(np.argmax(distances))))
+    return [first, *others]
 
 
-def in_best_mode(log_masses: Floats, problem: Problem, spec: ModelSpec) -> Bools:
-    """Flag, along the first axis, the runs whose mass is within a short run's error of the greatest."""
-    tolerance = 2.0 + 0.4 * math.sqrt(problem.variables * (spec.n_factors + 1))
+def in_best_mode(log_masses: Floats, problem: Problem, spec: ModelSpec, slack: float = 0.0) -> Bools:
+    """Flag, along the first axis, the runs whose mass is within a short run's error, and `slack`, of the greatest."""
+    tolerance = slack + 2.0 + 0.4 * math.sqrt(problem.variables * (spec.n_factors + 1))
     return np.asarray(log_masses >= log_masses.max(axis=0) - tolerance)
 
 
