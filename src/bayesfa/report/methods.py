@@ -15,6 +15,8 @@ _PRIORS = {
     "MatrixT": "a normal prior whose covariance across factors had an inverse Wishart prior",
     "Normal": "independent normal priors",
     "MGP": "a multiplicative gamma process prior (Bhattacharya & Dunson, 2011)",
+    "WidenedMGP": "a multiplicative gamma process prior (Bhattacharya & Dunson, 2011), widened for the outcome by a "
+    "factor that was set from the slopes of a ridge regression",
     "CUSP": "a cumulative shrinkage prior (Legramanti et al., 2020)",
     "NMIG": "a spike-and-slab prior, the normal mixture of inverse gammas (Ishwaran & Rao, 2005)",
     "SSVS": "a spike-and-slab prior with a narrow normal spike (George & McCulloch, 1993)",

@@ -35,6 +35,9 @@ NoisePrior = InverseGamma | HalfNormal
 ADAPTIVE_SHAPE = 0.5
 """Small, so that one variable may be far less noisy than the rest."""
 
+LEAST_RATE = 1e-7
+"""As a share of a variable's variance. The model doesn't resolve what is finer."""
+
 
 class NoiseDensity(NamedTuple):
     shape: float
@@ -53,7 +56,7 @@ def noise_density(
     unit exponential prior above its floor. Every rate has that floor, as a share of the variance: without it a
     duplicated column makes the posterior improper, or too sharp for floating point.
     """
-    zeros, floor = np.zeros_like(variance), 1e-7 + 1e-11 * rows
+    zeros, floor = np.zeros_like(variance), LEAST_RATE + 1e-11 * rows
     if prior is None:
         return NoiseDensity(ADAPTIVE_SHAPE, variance.copy(), zeros, floor)
     if isinstance(prior, InverseGamma):

@@ -6,6 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesfa.kernels.threads import Tick
+from bayesfa.model.parameters import Parameters
+from bayesfa.model.priors.noise import LEAST_RATE
+from bayesfa.model.rows import regression
 from bayesfa.samplers.gibbs.chain import Chain, sweep_cost
 from bayesfa.samplers.method import Job
 from bayesfa.workflow.targeting.starts import component_start
@@ -17,7 +20,7 @@ _DEAR = 0.02  # nominal seconds a sweep, past which minor factors aren't worth m
 
 class Pilot(NamedTuple):
     columns: int
-    unexplained: float  # the outcome's noise, as a share of its variance
+    unexplained: float  # the share of the outcome's variance that the predictors leave
 
 
 def run_pilot(job: Job, most: int | None) -> Pilot:
@@ -45,8 +48,17 @@ def _try(job: Job, columns: int, tick: Tick) -> tuple[int, float]:
     chain.warm_up(_SWEEPS, tick)
     draws = chain.run(_SWEEPS // 3, 3)
     tick(_SWEEPS)
-    whitened = draws.loadings / np.sqrt(draws.noise)[..., None]
+    whitened = draws.loadings / np.sqrt(draws.noise + LEAST_RATE * problem.variance)[..., None]
     strengths = np.median(np.linalg.eigvalsh(whitened.mT @ whitened), axis=0)
     # A factor weaker than this can't be told from sampling error in the covariances.
     busy = np.sum(strengths > np.sqrt(problem.variables / problem.residual_df))
-    return int(busy), float(np.median(draws.noise[:, -1]) / problem.variance[-1])
+    left = regression(
+        Parameters(
+            draws.loadings,
+            draws.noise,
+            np.zeros((len(whitened), 0, problem.variables)),
+            draws.correlations,
+            np.zeros((len(whitened), 0)),
+        )
+    )[2]
+    return int(busy), float(np.median(left) / problem.variance[-1])
