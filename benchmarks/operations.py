@@ -27,6 +27,7 @@ COMMAND = [sys.executable, "-c", "from bayesfa.cli.main import main; main()"]
 PREPARATIONS = {
     "": "write_data(*shape)",
     r"\b(fa|draws|scores)\b": "FA(k).fit(X).save('fa.nc')",
+    r"\bcfa\b": "CFA(model).fit(X).save('cfa.nc')",
     r"\bregression\b": "Regression(outcome_variance='sampled').fit(X, y).save('regression.nc')",
 }
 
@@ -72,8 +73,8 @@ def prepare(folder: Path, shape: tuple, statement: str, timeout: float) -> str |
 def measure(operation: str, size: str, root: Path, timeout: float) -> tuple[float, float]:
     """Seconds and peak megabytes."""
     text = (PYTHON | COMMANDS)[operation]
-    missing = SHAPES[size][3]
-    shapes = {root / f"rehearsal-{missing}": (*REHEARSAL, missing), root / size: SHAPES[size]}
+    cells = SHAPES[size][3:]
+    shapes = {root / f"rehearsal-{cells}": (*REHEARSAL, *cells), root / size: SHAPES[size]}
     for folder, shape in shapes.items():
         for word, statement in PREPARATIONS.items():
             if re.search(word, text) and (problem := prepare(folder, shape, statement, max(timeout, 600))):

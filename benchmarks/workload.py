@@ -14,14 +14,34 @@ import pandas as pd
 import bayesfa as bf
 
 
-def write_data(n_samples: int, n_features: int, n_factors: int, missing: float) -> None:
+def write_data(n_samples: int, n_features: int, n_factors: int, missing: float, levels: int) -> None:
     table = bf.datasets.make_factor_data(
         n_samples, n_features, n_factors, sparsity=0.5, correlation=0.2, missing=missing, random_state=1
     )
     frame = pd.DataFrame(table.data, columns=[f"x{j + 1}" for j in range(n_features)])
+    if levels:
+        frame = _items(frame, levels)
+    main = np.abs(table.loadings).argmax(axis=1)
+    main[: 2 * n_factors] = np.arange(n_factors).repeat(2)
+    lines = (f"f{h + 1} =~ {' + '.join(frame.columns[main == h])}" for h in range(n_factors))
+    Path("model.txt").write_text("\n".join(lines))
     frame = frame.assign(y=table.scores[:, 0] + np.random.default_rng(2).standard_normal(n_samples)).round(5)
     frame.to_csv("data.csv", index=False)
     frame.to_parquet("data.parquet")
+
+
+def _items(frame: pd.DataFrame, levels: int = 5) -> pd.DataFrame:
+    return np.ceil(levels * frame.rank(pct=True) ** 2)
+
+
+def _model() -> dict[str, list[str]]:
+    lines = (line.split(" =~ ") for line in Path("model.txt").read_text().splitlines())
+    return {factor: items.split(" + ") for factor, items in lines}
+
+
+def _design() -> pd.DataFrame:
+    rows = np.arange(len(_predictors()))
+    return pd.DataFrame({"weight": 0.5 + rows % 7 / 4, "stratum": rows // 2 % 15, "psu": rows % 2})
 
 
 def _predictors() -> pd.DataFrame:
@@ -47,9 +67,13 @@ NAMES = {
     "k": lambda: NAMES["shape"]()[2],
     "FA": lambda: partial(bf.FactorAnalysis, random_state=0),
     "Regression": lambda: partial(bf.FactorRegression, random_state=0),
+    "CFA": lambda: partial(bf.ConfirmatoryFactorAnalysis, random_state=0),
+    "model": _model,
+    "design": _design,
+    "cfa": lambda: bf.load("cfa.nc"),
     "X": _predictors,
     "y": lambda: pd.read_parquet("data.parquet", columns=["y"])["y"],
-    "items": lambda: np.ceil(5 * _predictors().rank(pct=True) ** 2),
+    "items": lambda: _items(_predictors()),
     "limits": lambda: _predictors().iloc[:, ::4].quantile(0.3).to_dict(),
     "covariance": lambda: _predictors().cov(),
     "chunks": _chunks,
