@@ -16,7 +16,7 @@ PAPER_NOISE = bf.priors.InverseGamma(1, 0.3)
 # The paper's data are standardized beforehand, and its models have no intercept. Its outliers are real.
 UNSCALED = {"center": False, "scale": False, "keep_codes": True}
 # Predictions need neither aligned loadings nor a run long enough for them.
-BRIEF = {"identification": None, "chains": 2, "warmup": 150, "draws": 250, "thin": 3}
+BRIEF = {"identification": None, "chains": 2, "warmup": 150, "draws": 1000, "thin": 3}
 
 
 def options(description, data=True):
