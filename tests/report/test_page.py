@@ -139,9 +139,10 @@ def test_the_methods_describe_this_very_fit(example, kind, said, unsaid):
 
 
 def test_every_prior_and_rotation_has_its_words_and_its_reference():
+    from bayesfa.model.priors.mgp import WidenedMGP
     from bayesfa.model.rotation import ROTATIONS
 
-    assert set(methods._PRIORS) == {kind.__name__ for kind in bf.priors.PRIORS.values()}
+    assert set(methods._PRIORS) == {kind.__name__ for kind in (*bf.priors.PRIORS.values(), WidenedMGP)}
     assert set(methods._ROTATIONS) == set(ROTATIONS)
     phrases = " ".join([*methods._PRIORS.values(), *methods._ROTATIONS.values()])
     assert set(re.findall(r"\(([^)]*\d{4})\)", phrases)) <= set(WORKS)

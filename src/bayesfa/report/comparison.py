@@ -9,17 +9,13 @@ import numpy as np
 import pandas as pd
 from rich.console import Console, ConsoleOptions, RenderResult
 
-from bayesfa import __version__, plots
-from bayesfa.atomic import atomic
-from bayesfa.report import sentences, trust
-from bayesfa.report.citations import references
+from bayesfa import plots
+from bayesfa.report import trust
 from bayesfa.report.grids import Cell, Grid
-from bayesfa.report.page import Section
+from bayesfa.report.page import Page, Section
 from bayesfa.report.pictures import draw
 from bayesfa.report.summary import as_text, lay_out
-from bayesfa.report.templating import render
-from bayesfa.wording import counted, fixed, plain
-from bayesfa.workflow.estimates import Estimates
+from bayesfa.wording import counted, fixed
 
 _TITLE = "Numbers of factors compared"
 _DIGITS = {"elpd_diff": 1, "se": 1, "SRMR": 3, "RMSEA": 3, "CFI": 3, "TLI": 3}
@@ -38,10 +34,6 @@ class Comparison:
 
     table: pd.DataFrame
     fits: Mapping[int, Any]
-
-    @property
-    def _first(self) -> Estimates:
-        return Estimates(next(iter(self.fits.values())))
 
     @property
     def _headline(self) -> str:
@@ -96,23 +88,10 @@ class Comparison:
             if count
         ]
         method = _METHOD * ("elpd" in self.table) + "Each fit's own report has its methods."
-        page = render(
-            "report.html",
-            title=_TITLE,
-            extent="",
-            headline=self._headline,
-            factors=[],
-            findings=[_ADVICE],
-            verdict=trust.Check(
-                "Only convergence is checked here.", self._checks[0].status, "Each fit's report has more."
-            ),
-            checks=self._checks,
-            remarks=[],
-            sections=[Section("Comparison", [self._grid], []), Section("Loadings", [], pictures)],
-            steps=[*map(plain, notes), *sentences.data_steps(self._first.fit, most=60)],
-            methods=[method],
-            references=references(method),
-            version=__version__,
+        checks = self._checks
+        verdict = trust.Check(
+            "Only convergence is checked here.", checks[0].status, "Each fit's report has more."
         )
-        with atomic(path) as temporary:
-            temporary.write_text(page, "utf-8")
+        sections = [Section("Comparison", [self._grid], []), Section("Loadings", [], pictures)]
+        page = Page(_TITLE, self._headline, [_ADVICE], verdict, checks, sections, [method])
+        page.write(path, next(iter(self.fits.values())).fit_, notes)

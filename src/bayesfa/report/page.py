@@ -1,6 +1,6 @@
 """The report: one HTML file that holds everything it shows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -16,6 +16,7 @@ from bayesfa.report.pictures import Picture
 from bayesfa.report.templating import render
 from bayesfa.wording import plain
 from bayesfa.workflow.estimates import Estimates
+from bayesfa.workflow.fit import Fit
 
 _MOST_FACTORS = 50
 _MOST_PARAMETERS = 400  # of a kind
@@ -30,6 +31,32 @@ class Section:
     pictures: list[Picture]
 
 
+@dataclass(frozen=True)
+class Page:
+    """What any report says."""
+
+    title: str
+    headline: str
+    findings: Sequence[str]
+    verdict: trust.Check
+    checks: Sequence[trust.Check]
+    sections: Sequence[Section]
+    methods: Sequence[str]
+    extent: str = ""
+    factors: Sequence[tuple[str, str, str]] = ()
+    remarks: Sequence[str] = ()
+
+    def write(self, path: str | PathLike[str], fit: Fit, notes: Iterable[str]) -> None:
+        """Write the file, with what was done to the data: before the fit in `notes`, and then by the fit."""
+        steps, works = (
+            [*map(plain, notes), *sentences.data_steps(fit, most=60)],
+            references(" ".join(self.methods)),
+        )
+        text = render("report.html", **vars(self), steps=steps, references=works, version=__version__)
+        with atomic(path) as temporary:
+            temporary.write_text(text, "utf-8")
+
+
 def write_report(
     model: Any, path: str | PathLike[str], X: Any = None, y: Any = None, notes: Iterable[str] = ()
 ) -> None:
@@ -41,30 +68,20 @@ def write_report(
     estimates = Estimates(model)
     if X is None and y is not None:
         raise ValueError("The report can use y only together with X.")
-    with atomic(path) as temporary:
-        temporary.write_text(_page(estimates, X, y, [notes] if isinstance(notes, str) else notes), "utf-8")
-
-
-def _page(estimates: Estimates, X: Any, y: Any, notes: Iterable[str]) -> str:
     checks, sections = trust.checks(estimates), _sections(estimates, X, y)
-    paragraphs = methods(estimates, [grid.title for section in sections for grid in section.grids])
     readable = not sentences.is_unaligned(estimates.fit) and estimates.fit.schema.grouping is None
-    return render(
-        "report.html",
-        title=sentences.title(estimates),
-        extent=sentences.extent(estimates),
-        headline=findings.headline(estimates),
-        factors=findings.factor_findings(estimates) if readable and not estimates.is_regression else [],
-        findings=findings.other_findings(estimates) if readable or estimates.is_regression else [],
-        verdict=trust.verdict(checks),
-        checks=checks,
-        remarks=sentences.remarks(estimates),
-        sections=sections,
-        steps=[*map(plain, notes), *sentences.data_steps(estimates.fit, most=60)],
-        methods=paragraphs,
-        references=references(" ".join(paragraphs)),
-        version=__version__,
-    )
+    Page(
+        sentences.title(estimates),
+        findings.headline(estimates),
+        findings.other_findings(estimates) if readable or estimates.is_regression else [],
+        trust.verdict(checks),
+        checks,
+        sections,
+        methods(estimates, [grid.title for section in sections for grid in section.grids]),
+        sentences.extent(estimates),
+        findings.factor_findings(estimates) if readable and not estimates.is_regression else [],
+        sentences.remarks(estimates),
+    ).write(path, estimates.fit, [notes] if isinstance(notes, str) else notes)
 
 
 def _sections(estimates: Estimates, X: Any, y: Any) -> list[Section]:

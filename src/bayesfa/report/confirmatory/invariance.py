@@ -8,15 +8,11 @@ from typing import Any
 import numpy as np
 from rich.console import Console, ConsoleOptions, RenderResult
 
-from bayesfa import __version__
-from bayesfa.atomic import atomic
 from bayesfa.report import sentences, trust
-from bayesfa.report.citations import references
 from bayesfa.report.confirmatory.tables import factor_means
 from bayesfa.report.grids import Cell, Grid, interval
 from bayesfa.report.methods import methods
 from bayesfa.report.summary import as_text, lay_out
-from bayesfa.report.templating import render
 from bayesfa.report.trust import Check
 from bayesfa.wording import chance, counted, fixed, joined, plain
 from bayesfa.workflow.confirmatory.invariance import SUPPORTED, WORSE
@@ -155,7 +151,7 @@ class InvarianceSummary:
 def write_invariance(result: Any, path: str | PathLike[str], notes: Iterable[str] = ()) -> None:
     """Write the report. `notes` are sentences on what was done to the data before the fits."""
     from bayesfa import plots
-    from bayesfa.report.page import Section
+    from bayesfa.report.page import Page, Section
     from bayesfa.report.pictures import draw
 
     summary, sparse = InvarianceSummary(result), result.fits["sparse"]
@@ -171,21 +167,8 @@ def write_invariance(result: Any, path: str | PathLike[str], notes: Iterable[str
     picture = Section(
         "Differences", [], [draw(plots.differences, "Differences between groups", caption, result)]
     )
-    page = render(
-        "report.html",
-        title=summary.title,
-        extent=summary.extent,
-        headline=conclusions[0],
-        factors=[],
-        findings=conclusions[1:],
-        verdict=trust.verdict(checks),
-        checks=checks,
-        remarks=[],
-        sections=[sections.pop("Levels"), picture, *sections.values()],
-        steps=[*map(plain, notes), *sentences.data_steps(sparse.fit_, most=60)],
-        methods=paragraphs,
-        references=references(" ".join(paragraphs)),
-        version=__version__,
+    shown, verdict = [sections.pop("Levels"), picture, *sections.values()], trust.verdict(checks)
+    page = Page(
+        summary.title, conclusions[0], conclusions[1:], verdict, checks, shown, paragraphs, summary.extent
     )
-    with atomic(path) as temporary:
-        temporary.write_text(page, "utf-8")
+    page.write(path, sparse.fit_, notes)
