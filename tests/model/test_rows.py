@@ -1,7 +1,5 @@
 """Results for single rows, against dense algebra, quadrature and brute-force simulation."""
 
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -358,21 +356,6 @@ def test_threads_change_nothing():
     ]:
         one, three = (draw(parameters, *arguments, np.random.default_rng(0), n_threads=n) for n in (1, 3))
         assert_array_equal(one, three)
-
-
-def test_complete_rows_do_not_load_the_compiler():
-    script = f"""
-import sys
-sys.path[:0] = {sys.path!r}
-import numpy as np
-from bayesfa.data.table import Table
-from bayesfa.model import parameters, rows
-draws = parameters.Parameters(np.ones((2, 3, 1)), np.ones((2, 3)), np.ones((2, 1, 3)), None, np.ones((2, 0)))
-table = Table(np.ones((4, 3)), np.ones((4, 1)), np.zeros(3, int))
-rows.score_means(draws, table), rows.log_predictive(draws, table), rows.outcome_moments(draws, table)
-sys.exit("numba" in sys.modules)
-"""
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 
 @pytest.mark.parametrize("spread", [0.0, 0.2, 30.0])

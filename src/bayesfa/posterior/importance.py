@@ -1,6 +1,7 @@
 """Pareto-smoothed importance weights (Vehtari et al. 2024), for many rows at once."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,17 +11,27 @@ from bayesfa.posterior.blocks import map_blocks
 _PRIOR_DRAWS, _PRIOR_SHAPE = 10, 0.5  # which steady a tail's shape
 
 
-def leave_one_out_weights(logs: Floats, efficiency: float, n_threads: int = 1) -> tuple[Floats, Floats]:
-    """Return normalized log weights (row, draw) that undo each row's log likelihood, and their tails' shapes.
+class Pointwise(NamedTuple):
+    """Each row's log predictive density without it and with it, its normalized log weights, and their tail's shape."""
+
+    left_out: Floats
+    kept_in: Floats
+    weights: Floats
+    shapes: Floats
+
+
+def leave_rows_out(logs: Floats, efficiency: float, n_threads: int = 1) -> Pointwise:
+    """Reweight the draws to undo each row's log likelihood, given as (draw, row).
 
     `efficiency` is the effective number of draws over their number.
     """
-    draws = logs.shape[1]
+    logs, draws = logs.T, len(logs)
     count = max(int(3.0 * math.sqrt(draws / efficiency) if draws * efficiency > 225 else draws / 5), 2)
-    weights, shapes = np.empty(logs.shape), np.empty(len(logs))
+    weights, (left_out, kept_in, shapes) = np.empty(logs.shape), np.empty((3, len(logs)))
 
     def smooth(block: slice) -> None:
-        own = logs[block].min(axis=1, keepdims=True) - logs[block]
+        rows = np.ascontiguousarray(logs[block])
+        own, peak = rows.min(axis=1, keepdims=True) - rows, rows.max(axis=1)
         places = np.argsort(own, axis=1)[:, -count - 1 :]
         tail = np.exp(np.take_along_axis(own, places, axis=1))
         with np.errstate(all="ignore"):  # a row whose likelihood is the same in all draws has no tail
@@ -28,10 +39,14 @@ def leave_one_out_weights(logs: Floats, efficiency: float, n_threads: int = 1) -
             quantiles = np.expm1(-shape * np.log1p(-(np.arange(count) + 0.5) / count)) * scale / shape
             smoothed = np.where(np.isfinite(quantiles), np.minimum(tail[:, :1] + quantiles, 1.0), tail[:, 1:])
             np.put_along_axis(own, places[:, 1:], np.log(smoothed), axis=1)
-        weights[block], shapes[block] = own - np.log(np.exp(own).sum(axis=1, keepdims=True)), shape[:, 0]
+        ratios, densities = np.exp(own), np.exp(rows - peak[:, None])
+        sums = ratios.sum(axis=1)
+        weights[block], shapes[block] = own - np.log(sums)[:, None], shape[:, 0]
+        left_out[block] = peak + np.log(np.vecdot(ratios, densities) / sums)
+        kept_in[block] = peak + np.log(densities.mean(axis=1))
 
     map_blocks(smooth, logs, n_threads)
-    return weights, shapes
+    return Pointwise(left_out, kept_in, weights, shapes)
 
 
 def _fit_pareto(excess: Floats) -> tuple[Floats, Floats]:

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesfa.arrays import Floats
-from bayesfa.posterior.blocks import map_blocks
-from bayesfa.posterior.importance import leave_one_out_weights
+from bayesfa.posterior.importance import leave_rows_out
 from bayesfa.workflow.fitting import warn
 
 
@@ -16,17 +15,10 @@ def leave_one_out(logs: Floats, efficiency: float, n_threads: int) -> Any:
     import xarray as xr
     from arviz_stats.utils import ELPDData
 
-    (draws, rows), logs = logs.shape, np.ascontiguousarray(logs.T)
-    weights, shapes = leave_one_out_weights(logs, efficiency, n_threads)
-
-    def average(block: slice) -> Floats:
-        peak = logs[block].max(axis=1)
-        densities = np.exp(logs[block] - peak[:, None])
-        return np.asarray(
-            peak + np.log([np.sum(densities * np.exp(weights[block]), axis=1), densities.mean(axis=1)])
-        )
-
-    left_out, kept_in = np.hstack(map_blocks(average, logs, n_threads))
+    (draws, rows), (left_out, kept_in, weights, shapes) = (
+        logs.shape,
+        leave_rows_out(logs, efficiency, n_threads),
+    )
     good = min(1.0 - 1.0 / math.log10(draws), 0.7)
     if poor := int(np.sum(shapes > good)):
         message = (

@@ -1,9 +1,13 @@
 """Rows whose cells are all observed and continuous. They share one factorization, so BLAS does the work."""
 
+from functools import cached_property
+
 import numpy as np
 
 from bayesfa.arrays import Floats
 from bayesfa.data.table import Table
+from bayesfa.kernels.jit import entry
+from bayesfa.kernels.lanes import LANES, load, spread, total
 from bayesfa.kernels.threads import split
 from bayesfa.model.parameters import Parameters
 from bayesfa.model.rows.model import (
@@ -53,11 +57,11 @@ def regression(parameters: Parameters, n_threads: int = 1) -> tuple[Floats, Floa
     def work(block: slice) -> None:
         part = whiten(take_draws(parameters, block))
         weighted, root = _factorize(without_outcome(part))
-        spread = root @ part.loadings[:, -1, :, None]
-        slopes = weighted @ (root.mT @ spread)
+        reach = root @ part.loadings[:, -1, :, None]
+        slopes = weighted @ (root.mT @ reach)
         coef[block] = slopes[:, :-1, 0]
         offset[block] = part.coefficients[:, :, -1] - (part.coefficients @ slopes)[:, :, 0]
-        variance[block] = part.noise[:, -1] + np.square(spread).sum(axis=(1, 2))
+        variance[block] = part.noise[:, -1] + np.square(reach).sum(axis=(1, 2))
 
     run(work, split(draws, variables * factors), n_threads)
     return coef, offset, variance
@@ -86,7 +90,7 @@ class CompleteRows:
     def __init__(self, white: Parameters, prior: bool, evidence: bool) -> None:
         self.white, self.evidence = white, evidence
         self.fitted = fitted_variables(white)
-        self.precision = noise_precision(white)
+        self.precision = np.ascontiguousarray(noise_precision(white))
         weighted, self.root = _factorize(white, prior)
         self.weights = weighted @ (self.root.mT @ self.root)
         # Rows are centred once, on the average draw, so that no product carries a large offset.
@@ -104,14 +108,35 @@ class CompleteRows:
         return Conditional(mean, self.root[:, None], evidence)
 
     def _evidence(self, centred: Floats, design: Floats, mean: Floats) -> Floats:
-        # A sum of squares, where Woodbury's difference would cancel if some noise variance is tiny.
-        squares: Floats = np.einsum("dra,dra->dr", mean, mean)
-        for block in split(len(mean), centred.size):
-            terms = np.broadcast_to(design, (len(mean[block]), *design.shape))
-            effects = np.concatenate([self.deviations[block], self.white.loadings[block].mT], axis=1)
-            errors = np.concatenate([terms, mean[block]], axis=2) @ effects
-            errors -= centred
-            errors *= errors
-            squares[block] += (errors @ self.precision[block, :, None])[:, :, 0]
-        evidence: Floats = self.constant[:, None] - 0.5 * squares
-        return evidence
+        squares = np.empty(mean.shape[:2])
+        centred, design = (np.require(own, float, ["C", "W"]) for own in (centred, design))
+        _misfits(centred, design, np.ascontiguousarray(mean), self._effects, self.precision, squares)
+        return np.asarray(self.constant[:, None] - 0.5 * squares)
+
+    @cached_property
+    def _effects(self) -> Floats:
+        return np.ascontiguousarray(np.concatenate([self.deviations, self.white.loadings.mT], axis=1))
+
+
+@entry
+def _misfits(
+    centred: Floats, design: Floats, mean: Floats, effects: Floats, precision: Floats, out: Floats
+) -> None:
+    """Write the squares of the mean scores, plus those of the residuals over the noise.
+
+    Woodbury's difference would cancel if some noise variance is tiny.
+    """
+    terms, factors = design.shape[1], mean.shape[2]
+    for draw in range(out.shape[0]):
+        for row in range(out.shape[1]):
+            sums = spread(0.0)
+            for j in range(0, centred.shape[1], LANES):
+                residual = load(centred, (row, j))
+                for term in range(terms):
+                    residual -= design[row, term] * load(effects, (draw, term, j))
+                for a in range(factors):
+                    residual -= mean[draw, row, a] * load(effects, (draw, terms + a, j))
+                sums += residual * residual * load(precision, (draw, j))
+            for a in range(0, factors, LANES):
+                sums += load(mean, (draw, row, a)) * load(mean, (draw, row, a))
+            out[draw, row] = total(sums)

@@ -1,7 +1,6 @@
 """Sends each block of rows down the quickest route to its conditional."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,10 +9,8 @@ from bayesfa.data.table import Table
 from bayesfa.kernels.threads import split
 from bayesfa.model.parameters import Parameters
 from bayesfa.model.rows.complete import CompleteRows
+from bayesfa.model.rows.incomplete import IncompleteRows
 from bayesfa.model.rows.model import Conditional, fitted_variables, run
-
-if TYPE_CHECKING:
-    from bayesfa.model.rows.incomplete import IncompleteRows
 
 
 def is_complete(parameters: Parameters, table: Table) -> Bools:
@@ -48,15 +45,12 @@ def visit(
     draws, variables, factors = white.loadings.shape
     complete = is_complete(white, table)
 
-    def follow(route: "CompleteRows | IncompleteRows", rows: Ints, blocks: list[slice]) -> None:
+    def follow(route: CompleteRows | IncompleteRows, rows: Ints, blocks: list[slice]) -> None:
         run(lambda block: use(rows[block], route.condition(table.take(rows[block]))), blocks, n_threads)
 
     width = variables + draws * (factors + 1)
     if len(rows := np.flatnonzero(complete & wanted)):
         follow(CompleteRows(white, prior, evidence), rows, split(len(rows), width, least=32))
     if len(rows := np.flatnonzero(~complete & wanted)):
-        # Imported here so that complete data never load the compiler.
-        from bayesfa.model.rows.incomplete import IncompleteRows
-
         blocks = split(len(rows), width + covariance * draws * factors**2, least=8, most=512)
         follow(IncompleteRows(white, prior, covariance, evidence), rows, blocks)

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 
 from bayesfa.arrays import Floats
 from bayesfa.model.confirmatory.table import FIXED, PATH
 from bayesfa.model.confirmatory.tokens import quote
-from bayesfa.posterior.importance import leave_one_out_weights
+from bayesfa.posterior.importance import leave_rows_out
 from bayesfa.posterior.intervals import describe
 from bayesfa.posterior.posterior import posterior_mean
 from bayesfa.workflow.fit import Fit
@@ -77,15 +76,14 @@ def partial_model(fit: Fit, violations: pd.DataFrame) -> str:
 
 def leave_out(logs: Floats, level: str) -> Floats:
     """Return each row's leave-one-out log density, with a warning if more than a few can't be trusted."""
-    logs = np.ascontiguousarray(logs.T)
-    weights, shapes = leave_one_out_weights(logs, 1.0)  # the draws are few, and far apart
+    left_out, _, _, shapes = leave_rows_out(logs, 1.0)  # the draws are few, and far apart
     if (doubtful := int(np.sum(shapes > _UNRELIABLE))) > _DOUBTFUL_SHARE * len(shapes):
         warn(
             f"Leave-one-out is unreliable for {doubtful:,} of {len(shapes):,} rows in the {level} model: each has "
             "much influence, as in a small group. Its elpd is likely to be too high.",
             UserWarning,
         )
-    return np.asarray(logsumexp(logs + weights, axis=1))
+    return left_out
 
 
 def compare_levels(
