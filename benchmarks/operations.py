@@ -21,7 +21,7 @@ from threading import Timer
 from benchmarks.cases import COMMANDS, PYTHON, REHEARSAL, SHAPES
 
 WORKLOAD = [sys.executable, "-m", "benchmarks.workload"]
-COMMAND = [sys.executable, "-c", "from bayesfa.cli.main import main; main()"]
+COMMAND = [sys.executable, "-m", "bayesfa"]
 
 # How to make each file that an operation may need, by the word that shows the need.
 PREPARATIONS = {

@@ -122,3 +122,13 @@ def test_the_demo_can_be_repeated_without_loss(run, reports):
     assert bf.load("bayesfa-demo-2/fit.nc").diagnostics_.converged
     run("demo --out bayesfa-demo", error="--force")
     assert len(run("transform bayesfa-demo/fit.nc bayesfa-demo/wine.csv").stdout.splitlines()) == 179
+
+
+def test_a_deferred_library_loads_only_when_it_is_used():
+    script = (
+        "import sys; from bayesfa.cli.startup import hasten; hasten(); import sklearn.base;"
+        "assert 'scipy.stats.distributions' not in sys.modules;"
+        "import scipy.stats; from scipy.stats import norm;"
+        "assert norm.cdf(0) == 0.5 == scipy.stats.norm.cdf(0)"
+    )
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -1,7 +1,5 @@
 """The commands and their help. Each imports its work only when it runs, so that --help answers at once."""
 
-import atexit
-import gc
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +8,7 @@ import click
 from bayesfa import __version__
 from bayesfa.cli import options
 from bayesfa.cli.messages import plainly
+from bayesfa.cli.startup import hasten
 
 _FOLDER = "The folder for the results. Default: bayesfa-results."
 _TABLE = "The CSV file to write. Default: standard output."
@@ -51,9 +50,7 @@ def main() -> None:
 
 def run() -> None:
     """Run the program as a process of its own."""
-    # Loading the libraries makes a million objects that last, and Python would look through them again and again.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    hasten()
     main(prog_name="bayesfa")
 
 

@@ -13,6 +13,7 @@ import numba
 import platformdirs
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -59,7 +60,9 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            # numba would first load all that its compiler needs, which takes a quarter of a second.
+            rtsys.initialize(target_context)
+            return self._load_overload(sig, target_context)
         except _DAMAGE:
             self._forget()  # saving reads the index too
             return None

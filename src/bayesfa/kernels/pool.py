@@ -43,7 +43,7 @@ def _refill(pool: Pool, kind: Any) -> None:
 @inlined
 def _take(pool: Pool, kind: int, count: int) -> int:
     """Return where in their row the next few values are."""
-    left = np.intp(pool.streams[_LEFT, kind]) - count
+    left: Any = np.intp(pool.streams[_LEFT, kind]) - count
     if left < 0:
         _refill(pool, np.intp(kind))
         left = _SIZE - count

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -77,6 +78,22 @@ def slant_depth(names: Iterable[str], room: float) -> float:
 def slant(ax: Axes) -> None:
     for text in ax.get_xticklabels():
         text.set(rotation=50, ha="right", rotation_mode="anchor")
+
+
+def spaced(wanted: Iterable[Any], gap: float) -> Floats:
+    """Return heights near those wanted that are at least a gap apart."""
+    heights = np.array(list(wanted))
+    order, room = np.argsort(heights, kind="stable"), np.arange(len(heights)) * gap
+    # The mean of pushing upwards and pushing downwards spreads each crowd about its own middle.
+    free = heights[order] - room
+    pushed = 0.5 * (np.maximum.accumulate(free) + np.minimum.accumulate(free[::-1])[::-1]) + room
+    return np.asarray(pushed[np.argsort(order)])
+
+
+def within_axis(artists: Iterable[Artist]) -> None:
+    """Spare the layout from measuring what is known to lie inside the axis."""
+    for artist in artists:
+        artist.set_in_layout(False)
 
 
 def subtitle(ax: Axes, text: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.patches import Ellipse, FancyArrowPatch, Rectangle
+from matplotlib.patches import Ellipse, FancyArrow, FancyArrowPatch, Rectangle
 from matplotlib.path import Path
 
 from bayesfa.arrays import Floats
@@ -70,6 +70,7 @@ def path_diagram(model: Any, threshold: float = SALIENT, ax: Axes | None = None)
     spots = _spots(curves, [_best_share(own, own in crossing) for own in arrows], places.values())
     for arrow, curve, spot in zip(arrows, curves, spots, strict=True):
         _draw_arrow(ax, arrow, curve, spot)
+    canvas.within_axis([*ax.patches, *ax.texts])
     canvas.say_part(
         ax,
         (len(paths.items), int(estimates.fit.posterior.fitted.sum()), "variables"),
@@ -128,18 +129,11 @@ def _lay_out(paths: Paths) -> dict[Node, _Place]:
         own = _width(layer)
         edge -= _REACH + own
         places |= {
-            node: _Place(edge + own / 2, y, own) for node, y in zip(layer, _spaced(heights), strict=True)
+            node: _Place(edge + own / 2, y, own)
+            for node, y in zip(layer, canvas.spaced(heights, _OVAL + _GAP), strict=True)
         }
         waiting = [node for node in waiting if node not in places]
     return places
-
-
-def _spaced(wanted: list[Any]) -> Floats:
-    """Return heights near those wanted that leave room for an oval at each."""
-    order = np.argsort(wanted, kind="stable")
-    ordered, room = np.array(wanted)[order], np.arange(len(order)) * (_OVAL + _GAP)
-    pushed = np.maximum.accumulate(ordered - room) + room
-    return np.asarray((pushed - np.mean(pushed - ordered))[np.argsort(order)])
 
 
 def _curves(arrows: list[Arrow], places: dict[Node, _Place], uniquenesses: bool) -> list[Floats]:
@@ -182,12 +176,13 @@ def _spots(curves: list[Floats], wanted: list[float], places: Iterable[_Place]) 
     reaches = [(np.array([place.width, _OVAL]) + _NUMBER) / 2 for place in places]
     shares = np.linspace(0.02, 0.98, 97)
     lines, spots = np.array([_along(curve, shares) for curve in curves]), []
+    lows, highs = lines.min(axis=1), lines.max(axis=1)
     for number, (best, line) in enumerate(zip(wanted, lines, strict=True)):
         depths = np.prod(np.maximum(1.0 - np.abs(line[:, None] - centres) / reaches, 0.0), axis=2)
-        others = np.delete(lines, number, axis=0)[:, ::2]
-        crossed = (
-            (np.abs(line[:, None, None] - others) < _NUMBER / [3, 2]).all(axis=3).any(axis=2).sum(axis=1)
-        )
+        near = (lows < highs[number] + _NUMBER).all(axis=1) & (highs > lows[number] - _NUMBER).all(axis=1)
+        near[number] = False
+        across, down = (np.abs(line[:, None, None, i] - lines[near, ::2, i]) for i in range(2))
+        crossed = ((across < _NUMBER[0] / 3) & (down < _NUMBER[1] / 2)).any(axis=2).sum(axis=1)
         costs = 100.0 * (np.sign(depths) + depths).sum(axis=1) + 0.15 * crossed + np.abs(shares - best)
         spots.append(line[costs.argmin()])
         centres.append(spots[-1])
@@ -197,24 +192,36 @@ def _spots(curves: list[Floats], wanted: list[float], places: Iterable[_Place]) 
 
 def _draw_node(ax: Axes, node: Node, place: _Place) -> None:
     if node.kind == "factor":
-        ax.add_patch(Ellipse((place.x, place.y), place.width, _OVAL, fc="#E8F1F8", ec=INK, lw=0.9, zorder=3))
+        ax.add_artist(Ellipse((place.x, place.y), place.width, _OVAL, fc="#E8F1F8", ec=INK, lw=0.9, zorder=3))
     else:
         corner = place.x - place.width / 2, place.y - _BOX / 2
-        ax.add_patch(Rectangle(corner, place.width, _BOX, fc="white", ec=INK, lw=0.7, zorder=3))
+        ax.add_artist(Rectangle(corner, place.width, _BOX, fc="white", ec=INK, lw=0.7, zorder=3))
     name = canvas.label(node.name, _LONGEST[node.kind])
     ax.text(place.x, place.y, name, ha="center", va="center_baseline", size=FONT, color=INK, zorder=4)
 
 
 def _draw_uniqueness(ax: Axes, place: _Place, share: float) -> None:
     x, y = place.side(1.0)
-    style: dict[str, Any] = {"shrinkA": 0, "shrinkB": 0, "mutation_scale": 6, "color": GREY, "lw": 0.7}
-    ax.add_patch(FancyArrowPatch((x + 0.2, y), (x, y), arrowstyle="-|>", **style))
+    ax.add_artist(
+        FancyArrow(
+            x + 0.2,
+            y,
+            -0.2,
+            0.0,
+            width=0.004,
+            length_includes_head=True,
+            head_width=0.04,
+            head_length=0.05,
+            color=GREY,
+            lw=0.4,
+        )
+    )
     ax.text(x + 0.24, y, fixed(share), va="center_baseline", size=FONT - 1, color="#555B63")
 
 
 def _draw_arrow(ax: Axes, arrow: Arrow, curve: Floats, spot: Floats) -> None:
     colour = VERMILION if arrow.value < 0 else GREY if arrow.mutual else BLUE
-    ax.add_patch(
+    ax.add_artist(
         FancyArrowPatch(
             path=Path(curve, [Path.MOVETO, Path.CURVE3, Path.CURVE3]),
             arrowstyle="<|-|>" if arrow.mutual else "-|>",

@@ -72,6 +72,7 @@ def _matrix(
             value = shown[row, column]
             colour, size = "white" if abs(value) > 0.6 else INK, FONT - 1 - (len(factors) > 5)
             ax.text(column, row, fixed(value), ha="center", va="center_baseline", fontsize=size, color=colour)
+        canvas.within_axis(ax.texts)
     total = int(estimates.fit.features.fitted.sum())
     canvas.say_part(
         ax, (len(variables), total, "variables"), (len(factors), len(estimates.shown_factors), "factors")

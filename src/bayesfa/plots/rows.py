@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from scipy.optimize import isotonic_regression
 
 from bayesfa.arrays import Floats, Ints
 from bayesfa.plots import canvas
@@ -101,9 +100,8 @@ def _arrows(ax: Axes, tips: Floats, names: Sequence[str], reach: float) -> None:
     gap = 2 * reach / (_MOST_ARROWS + 6)
     order = np.argsort(tips[:, 1])
     steps = gap * np.arange(len(tips))
-    # The nearest heights that are a gap apart, and inside the axis.
     heights = (
-        np.clip(isotonic_regression(tips[order, 1] - steps).x, gap - reach, reach - gap - steps[-1]) + steps
+        np.clip(canvas.spaced(tips[order, 1], gap) - steps, gap - reach, reach - gap - steps[-1]) + steps
     )
     leader = {
         "arrowstyle": "-",
@@ -111,7 +109,9 @@ def _arrows(ax: Axes, tips: Floats, names: Sequence[str], reach: float) -> None:
         "color": VERMILION,
         "lw": 0.4,
         "alpha": 0.6,
+        "shrinkA": 0,
         "shrinkB": 0,
+        "patchA": None,  # clipping the line to the text is slow
     }
     style: dict[str, Any] = {"va": "center", "fontsize": FONT - 1, "color": INK, "arrowprops": leader}
     for j, height in zip(order, heights, strict=True):

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from bayesfa.arrays import Floats, Ints
 from bayesfa.dialect import setting
@@ -269,6 +268,8 @@ def _constrain(
 ) -> tuple[Floats, Ints, dict[str, int]]:
     """Return each entry's value and parameter, and the first entry that has each label."""
     size = len(lines)
+    from scipy.cluster.hierarchy import DisjointSet
+
     values, labels, equal = np.empty(size * n_groups), dict[str, int](), DisjointSet(range(size * n_groups))
     for entry in range(size * n_groups):
         group, place = divmod(entry, size)

@@ -8,7 +8,6 @@ marker, and the scale that was asked for is worked out in each draw.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from bayesfa.arrays import Floats, Ints
 from bayesfa.model.confirmatory.table import FIXED, PATH, ParameterTable
@@ -40,6 +39,8 @@ def release_markers(table: ParameterTable) -> tuple[ParameterTable, list[Anchor]
 
 def _tied_groups(table: ParameterTable, exponents: Ints) -> list[list[int]]:
     """Return the sets of groups in which equal parameters give a factor one unit."""
+    from scipy.cluster.hierarchy import DisjointSet
+
     tied, seen = DisjointSet(range(table.n_groups)), dict[int, int]()
     for entry in np.flatnonzero((exponents != 0) & table.free):
         group = int(table.group[entry])
