@@ -186,3 +186,14 @@ def test_long_format_is_named():
 def test_bad_codes(missing):
     with pytest.raises(ValueError, match="missing "):
         learn_schema(base(), Roles(missing=missing))
+
+
+@pytest.mark.parametrize("value", [-9.0, 99.0, 3e4])
+def test_a_long_table_of_new_rows_hides_no_code_in_its_tail(value):
+    rows = np.random.default_rng(0).normal(size=(150_000, 4))
+    schema = learn_schema(rows[:300], Roles())
+    rows[:, :] *= 1.3
+    assert len(schema.encode(rows)) == len(rows)
+    rows[[7, 70_000, 149_999], 2] = value
+    with pytest.raises(ValueError, match=rf"{value:.0f} in 'x2'"):
+        schema.encode(rows)

@@ -68,7 +68,8 @@ def check_new(cells: Columns, ranges: Ranges | None, keep_codes: bool) -> None:
         with np.errstate(invalid="ignore"):
             margin = np.minimum(0.3 * (ranges.high - ranges.low), np.where(ranges.rating > 0, 1.5, np.inf))
             is_far = ((lows < ranges.low - margin) | (highs > ranges.high + margin)).any(axis=0)
-        found = suspects_beyond(values, np.flatnonzero(is_far & is_known), ranges, cells.leniency)
+        places = np.flatnonzero(is_far & is_known)
+        found = suspects_beyond(values, np.vstack([lows, highs]), places, ranges, cells.leniency)
         _refuse([*_labelled_codes(cells), *found], cells)
 
 

@@ -21,6 +21,7 @@ _MOST_SUSPECTS = 6  # distinct values at one end of a column
 _BLOCK_CELLS = 1 << 16
 _USUAL_SCALES = ((1, 4), (1, 5), (1, 6), (1, 7))
 _OUTER = 20
+_LONG = 100_000  # rows
 _LEAST_GAP = 0.3
 _CODE_GAPS = (2.0, 1.0, 0.45)  # for a value that occurs once, twice, and more often
 _SLIP_GAP, _LEAST_SLIP_GAP = 5.0, 1.5
@@ -105,22 +106,30 @@ def _outside(low: float, high: float, which: str = "other") -> str:
     return f"the {which} values run from {low:.6g} to {high:.6g}"
 
 
-def suspects_beyond(values: Floats, places: Ints, ranges: Ranges, leniency: Floats) -> list[Suspect]:
-    """Return the values in some columns of new rows that don't belong with those that were fitted."""
+def suspects_beyond(
+    values: Floats, extremes: Floats, places: Ints, ranges: Ranges, leniency: Floats
+) -> list[Suspect]:
+    """Return the values in some columns of new rows that don't belong with those that were fitted.
+
+    The `extremes` of groups of a long table's rows spare a pass over a column whose tail is merely long.
+    """
     found = []
     for place in map(int, places):
         bulk = Bulk(*(getattr(ranges, name)[place] for name in Bulk._fields))
-        novelty = 2 * max(
-            len(values) / bulk.count, 1
-        )  # new rows reach further into a tail, and more so if many
+        # New rows reach further into a tail, and more so if they are many.
+        allowance = 2 * max(len(values) / bulk.count, 1) * leniency[place]
+        if len(values) > _LONG and not any(
+            _is_code(value, 3, bulk) or _is_slip(value, bulk, allowance)
+            for value in extremes[:, place].tolist()
+            if bulk.gap(value) > 0.1
+        ):
+            continue
         column = values[:, place]
         rows = np.flatnonzero((column < bulk.low) | (column > bulk.high))
         levels, first, counts = np.unique(column[rows], return_index=True, return_counts=True)
         for at in np.argsort(-np.abs(levels - bulk.mean))[: 2 * _MOST_SUSPECTS]:
             value, support = float(levels[at]), _support(values[rows[first[at]]], place, ranges)
-            if _is_code(value, counts[at], bulk) or _is_slip(
-                value, bulk, support * novelty * leniency[place]
-            ):
+            if _is_code(value, counts[at], bulk) or _is_slip(value, bulk, support * allowance):
                 found.append(Suspect(place, value, _outside(bulk.low, bulk.high, "fitted")))
     return found
 
