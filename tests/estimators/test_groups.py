@@ -126,3 +126,22 @@ def test_the_reports(schools, tmp_path):
 def test_a_group_that_cannot_be_fitted_is_named(change, cause):
     with pytest.raises(ValueError, match=cause):
         confirm(THREE, **SCALAR).fit(pupils().assign(**change))
+
+
+def test_a_covariate_with_gaps_keeps_each_groups_own_effect(tmp_path):
+    rows, rng = shifted([0.0, 0.0], rows=1500), np.random.default_rng(0)
+    age = rng.normal(size=len(rows)) + 2.0 * rows["school"]
+    items = rows.columns.drop("school")
+    rows[items] = rows[items].add(0.7 * np.where(rows["school"], -0.5, 0.5) * age, axis=0)
+    rows["age"] = age.mask(rng.random(len(rows)) < np.where(rows["x1"] > 0, 0.5, 0.2))
+    model = f"f =~ {' + '.join(items)}; f ~ age"
+    fit = bf.ConfirmatoryFactorAnalysis(model, groups="school", std_lv=True, random_state=0).fit(rows)
+    np.testing.assert_allclose(fit.parameters().query("op == '~'")["mean"], [0.5, -0.5], atol=0.08)
+    assert fit.fit_.record.n_samples == len(rows)
+    fit.save(tmp_path / "fit.nc")
+    np.testing.assert_allclose(bf.load(tmp_path / "fit.nc").transform(rows), fit.transform(rows))
+    np.testing.assert_allclose(fit.transform(rows[-9:]), fit.transform(rows)[-9:])
+    with pytest.raises(ValueError, match="needs all their covariates"):
+        bf.invariance(model, rows, "school", random_state=0)
+    with pytest.raises(ValueError, match=r"'age' is missing in all but 0 row\(s\) of group 1"):
+        fit.fit(rows.assign(age=rows["age"].where(rows["school"] == 0)))

@@ -68,7 +68,9 @@ def fit_file(
     recipe.score_answers(settings.get("ordinal", model.ordinal))
     exposures = choose_exposures(flags, recipe, list(frame.columns))
     if not (is_matrix or data.streamed):
-        recipe.gappy = [name for name in recipe.covariates if frame[name].hasnans and not flags.get("groups")]
+        if "equal" in flags or not flags.get("groups"):  # `invariance` can't impute
+            lacking = (name for name in recipe.covariates if frame[name].hasnans)
+            recipe.gappy = [name for name in lacking if name != settings.get("groups")]
         if recipe.target and not recipe.log_target and frame[recipe.target].nunique() == 2:
             model, recipe.classifies = bayesfa.FactorClassifier(**model.get_params()), True
     elif recipe.weights or recipe.design:

@@ -68,7 +68,7 @@ class Covariate:
             raise ValueError(
                 f"The covariate {self.name!r} is missing in {missing.sum()} row(s), first in "
                 f"{source.cell(int(missing.argmax()), self.position)}. Fill or drop those rows. Its gaps can be "
-                "imputed only by a fit to ungrouped rows in memory, and in new rows only if those had some."
+                "imputed only by a fit to rows in memory, and in new rows only if those had some."
             )
 
 

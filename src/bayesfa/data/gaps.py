@@ -28,6 +28,8 @@ class GapModel:
         The means of those others, which stand in for their own missing cells.
     mean, slopes, covariance : arrays
         The gappy columns' mean, their slopes (other, gappy), and their residual covariance.
+    others : tuple
+        The later groups' models, if the rows are in groups. The rest is then the first group's.
     """
 
     terms: list[int]
@@ -35,12 +37,19 @@ class GapModel:
     mean: Floats
     slopes: Floats
     covariance: Floats
+    others: tuple["GapModel", ...] = ()
 
     def fill(self, table: Table, rng: Generator | None = None) -> Table:
         """Return the rows with their gaps' expected values or, given a generator, with a draw of them."""
         gaps = np.isnan(table.design)
         if not gaps.any():
             return table
+        if table.groups is not None:
+            design = table.design.copy()
+            for group, model in enumerate((self, *self.others)):
+                own = table.groups == group
+                design[own] = model.fill(replace(table.take(own), groups=None), rng).design
+            return replace(table, design=design, gaps=gaps)
         gappy, others = _split(table, self.terms, len(self.mean) > len(self.terms))
         filled, design = (
             gappy - self.mean - np.nan_to_num(others - self.centre) @ self.slopes,
@@ -66,17 +75,27 @@ class GapModel:
         return result
 
     def to_lists(self) -> dict[str, Any]:
-        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
+        own = {name: np.asarray(value).tolist() for name, value in vars(self).items() if name != "others"}
+        return own | {"others": [model.to_lists() for model in self.others]}
 
     @classmethod
     def from_lists(cls, fields: dict[str, Any]) -> "GapModel":
-        arrays = {name: np.array(value, dtype=float) for name, value in fields.items() if name != "terms"}
-        return cls(fields["terms"], **arrays)
+        arrays = {
+            name: np.array(own, dtype=float)
+            for name, own in fields.items()
+            if name not in ("terms", "others")
+        }
+        return cls(fields["terms"], **arrays, others=tuple(map(cls.from_lists, fields.get("others", ()))))
 
 
 def learn_gaps(table: Table, outcome: bool) -> GapModel:
-    """Fit the model by maximum likelihood, with the EM algorithm."""
+    """Fit the model by maximum likelihood, with the EM algorithm, to each group of rows."""
     terms = np.flatnonzero(np.isnan(table.design).any(axis=0)).tolist()
+    first, *others = (_learn(rows, terms, outcome) for rows in table.by_group())
+    return replace(first, others=tuple(others))
+
+
+def _learn(table: Table, terms: list[int], outcome: bool) -> GapModel:
     gappy, others = _split(table, terms, outcome)
     weights = np.ones(len(table)) if table.weights is None else table.weights
     weights, fewest = weights / weights.sum(), int((~np.isnan(gappy)).sum(axis=0).min())

@@ -50,7 +50,7 @@ class Reduced:
 def reduce_table(table: Table, absent: Bools | None = None) -> Reduced:
     """Collapse the rows that can be. Parts that will be merged must share the whole table's `absent` mask."""
     absent = absent_variables(table) if absent is None else absent
-    low, high, complete, empty = _survey(table, absent)
+    low, high, complete, empty = _scan(table, absent)
     others, count = ~(complete | empty), int(complete.sum())
     if table.weights is None:
         rest, root = (
@@ -71,7 +71,7 @@ def reduce_table(table: Table, absent: Bools | None = None) -> Reduced:
 def likelihood_weights(table: Table) -> Floats:
     """Return how many times `reduce_table` counts each of a weighted table's rows."""
     assert table.weights is not None
-    weights, (_, _, complete, empty) = table.weights.copy(), _survey(table, absent_variables(table))
+    weights, (_, _, complete, empty) = table.weights.copy(), _scan(table, absent_variables(table))
     weights[~(complete | empty)] = _copies(weights[~(complete | empty)])
     return weights
 
@@ -83,13 +83,8 @@ def _copies(weights: Floats) -> Ints:
 
 def reduce_groups(table: Table) -> list[Reduced]:
     """Reduce each group's rows by themselves. With groups, no variable counts as absent."""
-    if table.groups is None:
-        return [reduce_table(table)]
-    absent, order = np.zeros(len(table.levels), np.bool_), np.argsort(table.groups, kind="stable")
-    return [
-        reduce_table(table.take(rows), absent)
-        for rows in np.split(order, np.cumsum(np.bincount(table.groups))[:-1])
-    ]
+    absent = None if table.groups is None else np.zeros(len(table.levels), np.bool_)
+    return [reduce_table(rows, absent) for rows in table.by_group()]
 
 
 def absent_variables(table: Table) -> Bools:
@@ -176,7 +171,7 @@ def _blocks(table: Table) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, len(table), step))
 
 
-def _survey(table: Table, absent: Bools) -> tuple[Floats, Floats, Bools, Bools]:
+def _scan(table: Table, absent: Bools) -> tuple[Floats, Floats, Bools, Bools]:
     """Return each variable's range, and masks of the rows that can be collapsed and of the empty ones."""
     present = np.flatnonzero(~absent) if absent.any() else slice(None)
     low, high = np.full((2, len(absent)), np.nan)

@@ -1,5 +1,6 @@
 """Rows in the form that the model reads."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,6 +43,14 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def by_group(self) -> Iterator["Table"]:
+        """Yield each group's rows, in the groups' order; or all as one, if there are no groups."""
+        if self.groups is None:
+            yield self
+        else:
+            order, ends = np.argsort(self.groups, kind="stable"), np.cumsum(np.bincount(self.groups))
+            yield from map(self.take, np.split(order, ends[:-1]))
 
     def take(self, rows: Ints | Bools | slice) -> "Table":
         """Return some of the rows."""

@@ -24,11 +24,8 @@ class Training(NamedTuple):
 
 
 def training_rows(schema: Schema, X: Any, y: Any, sample_weight: Any, seed: int) -> Training:
-    """Encode the rows that a schema was learned from. Gaps in the covariates get one random imputation.
-
-    The imputation knows nothing of groups, so a model with groups refuses gaps.
-    """
-    table, strata = schema.encode(X, y, screened=True, fill=schema.grouping is not None), None
+    """Encode the rows that a schema was learned from. Gaps in the covariates get one random imputation."""
+    table, strata = schema.encode(X, y, screened=True, fill=False), None
     weights, origin = None, np.arange(len(table))
     if schema.survey is not None:
         if sample_weight is not None:
@@ -84,6 +81,10 @@ def _frequencies(sample_weight: Any, rows: int) -> Floats:
 
 
 def _require_covariates(schema: Schema, table: Table) -> None:
-    for term, seen in zip(schema.terms, (~np.isnan(table.design)).sum(axis=0), strict=True):
-        if seen < min(len(table), 3):
-            raise ValueError(f"The covariate {term!r} is missing in all but {seen} row(s). Leave it out.")
+    for group, rows in enumerate(table.by_group()):
+        where = "" if schema.grouping is None else f" of group {schema.grouping.labels[group]!r}"
+        for term, seen in zip(schema.terms, (~np.isnan(rows.design)).sum(axis=0), strict=True):
+            if seen < min(len(rows), 3) or not len(rows):
+                raise ValueError(
+                    f"The covariate {term!r} is missing in all but {seen} row(s){where}. Leave it out."
+                )

@@ -88,7 +88,14 @@ def invariance(
             text, equal=equal, free=free if equal else (), **own, **settings
         ).fit(X)
 
-    fits = {level: fit(model, equal) for level, equal in levels.LEVELS.items()}
+    fits, pointwise = {}, {}
+    for level, equal in levels.LEVELS.items():
+        fits[level] = fit(model, equal)
+        if fits[level].fit_.schema.gaps:
+            raise ValueError(
+                "invariance compares rows' likelihoods, so it needs all their covariates. Drop rows that lack one."
+            )
+        pointwise[level] = levels.leave_out(fits[level]._training_likelihood(X, None, _LOO_DRAWS), level)
     fits["sparse"] = sparse = fit(model, levels.LEVELS["scalar"], tolerance="sparse")
     differences = levels.differences(sparse.fit_, 0.95)
     violations = differences[differences["probability"] >= levels.SUPPORTED].reset_index(drop=True)
@@ -100,10 +107,6 @@ def invariance(
         )
     except ModelError:  # too few items are left to identify it, or the text constrains one of the violations
         fits["partial"] = sparse
-    pointwise = {
-        level: levels.leave_out(fits[level]._training_likelihood(X, None, _LOO_DRAWS), level)
-        for level in levels.LEVELS
-    }
     indices = {level: fits[level].fit_indices()["estimate"] for level in levels.LEVELS}
     table = levels.compare_levels(pointwise, indices, violations)
     return Invariance(table, fits, differences, violations, describe_factor_means(fits["partial"].fit_, 0.95))
