@@ -14,18 +14,18 @@ UNEXPLAINED = 1e-11
 _NEGLIGIBLE_WEIGHT = 1e-4
 
 
-def dependent_columns(root: Floats, names: Sequence[str], freedom: float) -> list[list[str]]:
+def dependent_columns(root: Floats, names: Sequence[str], residual_df: float) -> list[list[str]]:
     """Return the groups of columns that are linear functions of one another.
 
-    `root` is a root of the residual scatter, which has `freedom` degrees of freedom. With at least that many
+    `root` is a root of the residual scatter, which has `residual_df` degrees of freedom. With at least that many
     columns dependence is no surprise, so only duplicates (up to sign and scale) are reported.
     """
     norms = np.linalg.norm(root, axis=0)
     varying = np.flatnonzero(norms > 0)
-    if freedom < 2 or len(varying) < 2:
+    if residual_df < 2 or len(varying) < 2:
         return []
     unit = root[:, varying] / norms[varying]
-    if len(varying) < freedom:
+    if len(varying) < residual_df:
         links = [(part, total) for total, parts in combinations(unit.T @ unit).items() for part in parts]
     else:
         links = duplicates(unit)

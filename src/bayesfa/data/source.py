@@ -20,7 +20,6 @@ Label = bool | int | float | str
 
 _NUMERIC = "fiub"
 _FEW_ROWS = 64
-_NAMES_SHOWN = 5
 
 
 _Model = type("bayesfa", (BaseEstimator,), {})  # scikit-learn's messages give the name of the class
@@ -180,11 +179,10 @@ def label(value: Any) -> Label:
     return value if isinstance(value, Label) else str(value)
 
 
-def listing(items: Iterable[Any]) -> str:
+def listing(items: Iterable[Any], limit: int = 5) -> str:
     """Quote the first few items, for a message."""
-    quoted = [repr(item) for item in items]
-    more = f" and {len(quoted) - _NAMES_SHOWN} more" if len(quoted) > _NAMES_SHOWN else ""
-    return ", ".join(quoted[:_NAMES_SHOWN]) + more
+    quoted = [repr(f"{item[:57]}..." if isinstance(item, str) and len(item) > 60 else item) for item in items]
+    return ", ".join(quoted[:limit]) + f" and {len(quoted) - limit} more" * (len(quoted) > limit)
 
 
 def is_reordering(first: Any, second: Any) -> bool:

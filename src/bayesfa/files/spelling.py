@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from bayesfa.data import source
+
 MISSING = (
     *("", ".", "NA", "na", "Na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "<NA>", "#N/A", "#NULL!"),
     *("NaN", "nan", "NAN", "NULL", "null"),
@@ -50,7 +52,5 @@ def clean_name(name: object) -> str:
 
 
 def listing(items: Iterable[object], limit: int = 6) -> str:
-    """Quote the first few items for a message."""
-    quoted = [repr(item if len(item) <= 60 else item[:57] + "...") for item in map(str, items)]
-    more = f" and {len(quoted) - limit} more" if len(quoted) > limit else ""
-    return ", ".join(quoted[:limit]) + more
+    """Quote the first few cells or names, as the text that a file has."""
+    return source.listing(map(str, items), limit)

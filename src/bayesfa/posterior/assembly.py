@@ -73,21 +73,21 @@ def assemble(
                 cuts = cuts - shifts[:, 0, owners]
                 shifts[:, 0, ordinal] = 0.0
             thresholds[block, problem.kept_cuts] = cuts * unit[:, owners]
-        coefficients[block] = problem.offset + _widen(shifts * unit[:, None, :], kept, 0.0, axis=2)
+        coefficients[block] = problem.offset + _widen(shifts * unit[:, None, :], kept, 0.0)
         divisor = spread if standardized else 1.0 / unit
         own.loadings[:] /= divisor[:, :, None].astype(loadings.dtype)
         uniquenesses[block], scale[block] = own.noise / divisor**2, divisor * unit
-    rest = (
-        _widen(uniquenesses, kept, float(standardized), 1),
-        _widen(scale, kept, 0.0, 1),
-        coefficients,
-        thresholds,
+    uniquenesses, scale, coefficients, thresholds = (
+        array.reshape(*lead, *array.shape[1:]) for array in (uniquenesses, scale, coefficients, thresholds)
     )
     return Posterior(
-        _widen(loadings, kept, 0.0, axis=2),
-        *(array.reshape(*lead, *array.shape[1:]) for array in rest),  # type: ignore[arg-type]
+        _widen(loadings, kept, 0.0),
+        _widen(uniquenesses, kept, float(standardized)),
+        _widen(scale, kept, 0.0),
+        coefficients,
+        thresholds,
         draws.correlations,
-        None if draws.included is None else _widen(draws.included, kept, False, axis=2),
+        None if draws.included is None else _widen(draws.included, kept, False),
         draws.log_likelihood,
         draws.diverging,
     )
@@ -134,10 +134,10 @@ def _draw_means(own: Draws, problem: Problem, rng: Generator) -> Floats:
     return np.asarray(means + own.loadings @ scores.astype(own.loadings.dtype))
 
 
-def _widen(values: NDArray[Any], kept: Bools, filler: float, axis: int) -> NDArray[Any]:
-    """Put the variables that were left out back in their places."""
+def _widen(values: NDArray[Any], kept: Bools, filler: float) -> NDArray[Any]:
+    """Put the variables that were left out back in their places, along the third axis."""
     if kept.all():
         return values
-    result: NDArray[Any] = values.take(np.maximum(np.cumsum(kept) - 1, 0), axis=axis)
-    np.moveaxis(result, axis, 0)[~kept] = filler
+    result: NDArray[Any] = values.take(np.maximum(np.cumsum(kept) - 1, 0), axis=2)
+    result[:, :, ~kept] = filler
     return result

@@ -64,7 +64,7 @@ class WidenedMGP(MGP):
     outcome_scale: float = 1.0
 
     def _weights(self, variables: int) -> Floats:
-        return np.r_[np.ones(variables - 1), self.outcome_scale**-2.0]
+        return np.append(np.ones(variables - 1), self.outcome_scale**-2.0)
 
 
 @kernel

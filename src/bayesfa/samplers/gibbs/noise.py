@@ -51,7 +51,15 @@ def start_noise(problem: Problem, spec: ModelSpec, variances: Floats) -> Noise:
         np.ones(len(free)),
     )
     return Noise(
-        1.0 / variances, 1.0 * free, rate, pull, np.array([level]), shape, floor, spec.noise.pooled, *scales
+        1.0 / variances,
+        free.astype(float),
+        rate,
+        pull,
+        np.array([level]),
+        shape,
+        floor,
+        spec.noise.pooled,
+        *scales,
     )
 
 
