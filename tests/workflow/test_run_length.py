@@ -199,3 +199,28 @@ def test_simulation_based_calibration(kind):
     for column in np.transpose(ranks):
         assert stats.kstest(column, "uniform").pvalue > 0.001
     assert np.mean(np.abs(np.array(ranks) - 0.5) < 0.45) == pytest.approx(0.9, abs=0.035)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        bf.FactorAnalysis(3),
+        bf.FactorAnalysis(3, rotation=None),
+        bf.FactorAnalysis(3, identification="triangular"),
+        bf.SparseFactorAnalysis(3),
+    ],
+    ids=repr,
+)
+def test_later_rounds_join_draws_that_were_already_oriented(model, monkeypatch):
+    rows = base().iloc[:, np.arange(12).reshape(3, 4).T.ravel()]  # a marker of each factor comes first
+    once = model.set_params(random_state=0).fit(rows).fit_.posterior
+    monkeypatch.setattr("bayesfa.posterior.diagnostics.MIN_ESS", 1.3 * model.diagnostics_.min_ess)
+    longer = model.fit(rows).fit_.posterior
+    assert longer.n_draws > once.n_draws
+    kept = once.loadings.shape[1]
+    np.testing.assert_allclose(longer.communalities[:, :kept], once.communalities, atol=1e-9)
+    np.testing.assert_allclose(longer.communalities + longer.uniquenesses, 1.0)
+    for draws in (longer.loadings, longer.factor_correlations):
+        np.testing.assert_allclose(draws[:, :kept].mean((0, 1)), draws[:, kept:].mean((0, 1)), atol=0.02)
+    if longer.included is not None:
+        assert longer.included[np.abs(longer.loadings) > 0.6].mean() > 0.999  # the spike has heavy tails

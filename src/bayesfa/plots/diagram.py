@@ -202,20 +202,8 @@ def _draw_node(ax: Axes, node: Node, place: _Place) -> None:
 
 def _draw_uniqueness(ax: Axes, place: _Place, share: float) -> None:
     x, y = place.side(1.0)
-    ax.add_artist(
-        FancyArrow(
-            x + 0.2,
-            y,
-            -0.2,
-            0.0,
-            width=0.004,
-            length_includes_head=True,
-            head_width=0.04,
-            head_length=0.05,
-            color=GREY,
-            lw=0.4,
-        )
-    )
+    head: dict[str, Any] = {"length_includes_head": True, "head_width": 0.04, "head_length": 0.05}
+    ax.add_artist(FancyArrow(x + 0.2, y, -0.2, 0.0, width=0.004, color=GREY, lw=0.4, **head))
     ax.text(x + 0.24, y, fixed(share), va="center_baseline", size=FONT - 1, color="#555B63")
 
 

@@ -1,5 +1,6 @@
 """The draws of a run that goes on in rounds. Each is put in its reported form once, and stored once."""
 
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,8 @@ class Gathering:
 
     def add_posterior(self, new: Posterior) -> Posterior:
         """Do the same for a whole posterior. Its draws are as good in any orientation, which `keep` may change."""
-        arrays = {name: own for name, own in vars(new).items() if isinstance(own, np.ndarray)}
+        given = ((field.name, getattr(new, field.name)) for field in fields(new))
+        arrays = {name: own for name, own in given if isinstance(own, np.ndarray)}
         if "correlations" in self._arrays:
             arrays["correlations"] = np.array(new.factor_correlations)
         earlier = self._arrays["loadings"][:, self._sampler.kept].size if self._arrays else 0

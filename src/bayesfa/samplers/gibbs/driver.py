@@ -60,19 +60,17 @@ class GibbsSampler(Sampler):
         self._most_draws = schedule.affordable(
             _MOST_DRAWS if schedule.thin is None else self._longest, loadings
         )
-        # Cheap sweeps cost less than handling their draws does, and so do the slow ones of many sparse loadings.
+        # Cheap sweeps cost less than handling their draws does, and indicators change little in one sweep.
         cheap = cost < (_CHEAP_WITH_CELLS if problem.latent else _CHEAP)
         thinned = (cheap or (job.spec.loading_prior.sparse and not problem.latent)) and schedule.draws is None
         self.run = Run(thin=schedule.thin or (3 if thinned else 1))
-        if problem.latent:
+        if problem.latent:  # the warm-up and the draws
             usual = (150, 500) if cost > DEAR else (150, 700)
         else:
             usual = (100, 600) if cost > _BRIEF else (300, 1000)
         self._warmup = usual[0] if schedule.warmup is None else schedule.warmup
-        self._more, self._count = (
-            schedule.affordable(usual[1], loadings),
-            0,
-        )  # draws to make, and those that count
+        self._more = schedule.affordable(usual[1], loadings)
+        self._count = 0  # of each chain's draws so far that are kept
         self._sweeps = self._rounds = 0  # since warm-up, and in all
 
     def draw(self) -> Draws:
@@ -114,10 +112,9 @@ class GibbsSampler(Sampler):
     def _plan(self, sweeps: int) -> bool:
         """Plan for this many sweeps since warm-up, thinning the kept draws further if there would be too many."""
         thin = self.run.thin
+        step = 3 if self._most_draws == _MOST_DRAWS else 2  # odd suits overrelaxation, but wastes more room
         while self.job.schedule.thin is None and sweeps > thin * self._most_draws:
-            thin *= (
-                3 if self._most_draws == _MOST_DRAWS else 2
-            )  # odd suits overrelaxation, but wastes more room
+            thin *= step
         spacing = thin // self.run.thin
         self.kept = slice((self._count - 1) % spacing, self._count, spacing)
         self._count = len(range(self._count)[self.kept])

@@ -52,13 +52,8 @@ def _try(job: Job, columns: int, tick: Tick) -> tuple[int, float]:
     strengths = np.median(np.linalg.eigvalsh(whitened.mT @ whitened), axis=0)
     # A factor weaker than this can't be told from sampling error in the covariances.
     busy = np.sum(strengths > np.sqrt(problem.variables / problem.residual_df))
-    left = regression(
-        Parameters(
-            draws.loadings,
-            draws.noise,
-            np.zeros((len(whitened), 0, problem.variables)),
-            draws.correlations,
-            np.zeros((len(whitened), 0)),
-        )
-    )[2]
+    no_mean = np.zeros((len(whitened), 0, problem.variables))
+    left = regression(Parameters(draws.loadings, draws.noise, no_mean, draws.correlations, no_mean[..., 0]))[
+        2
+    ]
     return int(busy), float(np.median(left) / problem.variance[-1])
