@@ -5,9 +5,11 @@ import pytest
 from geweke.check import REPLICATES, beyond_chance, compare
 from geweke.confirmatory import cross_products, draw_prior, draw_rows, make_target, short_steps, statistics
 
+from bayesfa.model.confirmatory.coordinates import Units
 from bayesfa.model.confirmatory.priors import Shrinkage
 from bayesfa.samplers.confirmatory.density import GRADIENT, POSITION, set_products
 from bayesfa.samplers.confirmatory.hamiltonian import advance
+from bayesfa.samplers.confirmatory.target import Target
 from bayesfa.samplers.confirmatory.tuning import draw_width
 
 TWO = "f =~ x1 + x2; g =~ x3 + x4"
@@ -84,3 +86,18 @@ def test_the_gradient_is_the_densitys(case):
     slopes = [target.evaluate(position + h, 0.7)[0] - target.evaluate(position - h, 0.7)[0] for h in steps]
     gradient = target.evaluate(position, 0.7)[1][GRADIENT, : len(position)]
     np.testing.assert_allclose(gradient, np.array(slopes) / 2e-6, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(("more", "options"), [("", {}), ("; f ~ age; x1 ~~ x2", {"n_groups": 2})])
+def test_a_short_root_of_wide_rows_gives_the_same_density(more, options):
+    whole, design = make_target("f =~ " + " + ".join(f"x{j}" for j in range(1, 13)) + more, options)
+    rows = np.random.default_rng(0).normal(size=(whole.table.n_groups, len(design), 12))
+    rows[..., 1] = rows[..., 0]  # so the first columns don't span the rest
+    whole.replace_products(cross_products(design, rows))
+    short = Target(whole.table, Units.plain(whole.table), whole.products, final=True)
+    assert short.density.variable_roots.shape[1] == design.shape[1] + len(design)
+    position = whole.position_of(np.where(whole.table.variance, 1.0, 0.3))
+    (height, point), (expected_height, expected) = short.evaluate(position), whole.evaluate(position)
+    assert np.isfinite(height)
+    assert height == pytest.approx(expected_height)
+    np.testing.assert_allclose(point[GRADIENT], expected[GRADIENT], atol=1e-6)

@@ -48,18 +48,24 @@ class Density(NamedTuple):
     members: Ints  # (2, member): a coordinate, and its centre
     shrunk_state: Floats  # (2, member): given the last position
     design_roots: Floats  # (group, term, term)
-    variable_roots: Floats  # (group, term + variable, variable)
+    variable_roots: Floats  # (group, row of the root, variable)
     matrices: Matrices
     slopes: Matrices
     scratch: Scratch
 
 
-def new_density(coordinates: Coordinates, priors: Priors, total: Bools, products: Floats) -> Density:
-    """Return the posterior given each group's cross-products. The variances marked `total` are whole ones."""
+def new_density(
+    coordinates: Coordinates, priors: Priors, total: Bools, products: Floats, final: bool
+) -> Density:
+    """Return the posterior given each group's cross-products. The variances marked `total` are whole ones.
+
+    If the products are `final`, never to be replaced, their roots have no more rows than their rank needs.
+    """
     table = coordinates.table
     pairs = (table.kind == COVARIANCE) & ~table.variance & table.on_variable
     linked = np.unique(np.r_[table.row[pairs], table.column[pairs]])
     p, k, q = len(table.variables), len(table.factors), len(table.terms)
+    rows = q + (min(p, np.linalg.matrix_rank(products, hermitian=True).max()) if final else p)
     whole = np.zeros((table.n_groups, table.n_nodes), bool)
     whole[table.group[total], table.row[total]] = True
     both = priors.families
@@ -73,9 +79,9 @@ def new_density(coordinates: Coordinates, priors: Priors, total: Bools, products
         np.array([[ends[i], ends[i + 1], shrunk.first] for i, shrunk in enumerate(both)], np.intp),
         np.hstack([[shrunk.members, shrunk.centres] for shrunk in both]),
         np.zeros((2, ends[-1])),
-        *(np.zeros((table.n_groups, q, q)), np.zeros((table.n_groups, q + p, p))),
+        *(np.zeros((table.n_groups, q, q)), np.zeros((table.n_groups, rows, p))),
         *(new_matrices(p, k, q, len(linked)), new_matrices(p, k, q, len(linked))),
-        new_scratch(p, k, q, len(linked)),
+        new_scratch(p, k, q, len(linked), rows),
     )
     set_products(density, products)
     return density
@@ -95,17 +101,20 @@ def copy_density(density: Density) -> Density:
         variable_roots=density.variable_roots.copy(),
         matrices=new_matrices(p, k, q, linked),
         slopes=new_matrices(p, k, q, linked),
-        scratch=new_scratch(p, k, q, linked),
+        scratch=new_scratch(p, k, q, linked, density.variable_roots.shape[1]),
     )
 
 
 def set_products(density: Density, products: Floats) -> None:
     """Replace the groups' cross-products of [design, variables]."""
-    q = density.design_roots.shape[1]
+    q, rows = density.design_roots.shape[1], density.variable_roots.shape[1]
     # The ridge admits fewer rows than columns.
     ridged = products + 1e-11 * products[:, :1, :1] * np.eye(products.shape[1])
     roots = np.linalg.cholesky(ridged).mT
-    density.design_roots[:], density.variable_roots[:] = roots[:, :q, :q], roots[:, :, q:]
+    if rows < products.shape[1]:
+        _, sizes, axes = np.linalg.svd(roots[:, q:, q:])
+        roots[:, q:, q:] = sizes[..., None] * axes
+    density.design_roots[:], density.variable_roots[:] = roots[:, :q, :q], roots[:, :rows, q:]
 
 
 def new_point(density: Density) -> Floats:

@@ -55,7 +55,9 @@ class HamiltonianSampler:
         self, spec: ConfirmatorySpec, data: WorkingData, schedule: Schedule, runner: Runner, rng: Generator
     ) -> None:
         table = spec.table
-        self.target = target = Target(table, data.units, data.rough, spec.cross_loadings, spec.differences)
+        self.target = target = Target(
+            table, data.units, data.rough, spec.cross_loadings, spec.differences, final=not data.rests
+        )
         self._schedule, self._runner, self._rng, self._latent = schedule, runner, rng, bool(data.rests)
         mode = target.mode()
         root = target.information(mode[None]).inverse_root()

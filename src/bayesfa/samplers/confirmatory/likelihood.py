@@ -1,4 +1,4 @@
-"""One group's log likelihood and its gradient, from a root of its cross-products, in O(p^2 k).
+"""One group's log likelihood and its gradient, from a root of its cross-products, in O(rows p k).
 
 With loadings L, factor covariance O and residual covariance T, the precision is T^-1 - Y' K Y, where Y = L T^-1
 and K = (O^-1 + Y L')^-1.
@@ -72,8 +72,8 @@ class Scratch(NamedTuple):
     factor_means: Floats
 
 
-def new_scratch(p: int, k: int, q: int, linked: int) -> Scratch:
-    stacks = [(10, k, k), (3, k, p), (2, q + p, p), (1, k, q + p), (1, 1, p), (3, linked, linked)]
+def new_scratch(p: int, k: int, q: int, linked: int, rows: int) -> Scratch:
+    stacks = [(10, k, k), (3, k, p), (2, rows, p), (1, k, rows), (1, 1, p), (3, linked, linked)]
     return Scratch(*(aligned_zeros(*padded(shape)) for shape in [*stacks, (1, q, p), (2, q, k)]))
 
 

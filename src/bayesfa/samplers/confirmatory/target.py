@@ -42,6 +42,8 @@ class Target:
         products: Floats,
         cross_loadings: Shrinkage | None = None,
         differences: Shrinkage | None = None,
+        *,
+        final: bool = False,
     ) -> None:
         spare = sum(prior.n_learned for prior in (cross_loadings, differences) if prior)
         self.table, self.products, q = table, products, len(table.terms)
@@ -49,7 +51,7 @@ class Target:
         reach = np.abs(products[:, 0, 1:q].sum(axis=0)).sum() / products[:, 0, 0].sum()
         self.priors = assign_priors(self.coordinates, cross_loadings, differences, float(reach))
         self.total: Bools = table.total | (table.variance & table.lone)
-        self.density = new_density(self.coordinates, self.priors, self.total, products)
+        self.density = new_density(self.coordinates, self.priors, self.total, products, final)
         self.ridges = find_ridges(self.coordinates, self.priors)
 
     def replace_products(self, products: Floats) -> None:
