@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from bayesfa.cli import outputs
 from bayesfa.cli.choosing import choose
 from bayesfa.cli.fitting import estimator_for, fit_file, show, write_results
@@ -21,14 +19,9 @@ def run_range(flags: dict[str, Any]) -> None:
     if flags["rotation_target"]:
         raise ValueError("--rotation-target sets the number of factors. Drop it, or the range in --factors.")
     out, written = flags["out"], outputs.result_names(False, flags["n_samples"] is None)
-    seed = (
-        int(np.random.default_rng().integers(2**32))
-        if flags["random_state"] is None
-        else flags["random_state"]
-    )
     # The largest goes first, so that too many factors are refused before any wait.
     runs: dict[int, dict[str, Any]] = {
-        count: flags | {"n_components": count, "out": out / f"factors-{count}", "random_state": seed}
+        count: flags | {"n_components": count, "out": out / f"factors-{count}"}
         for count in reversed(flags["n_components"])
     }
     for own in runs.values():

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesfa.cli import outputs
 from bayesfa.cli.choosing import choose
-from bayesfa.cli.fitting import fit_file, save_fit, say_written, show, write_results
+from bayesfa.cli.fitting import fit_file, given_parameters, save_fit, say_written, show, write_results
 from bayesfa.cli.recipe import Recipe
 from bayesfa.estimators.confirmatory import ConfirmatoryFactorAnalysis
 from bayesfa.estimators.invariance import Invariance, invariance
@@ -71,8 +71,7 @@ def run_invariance(flags: dict[str, Any]) -> None:
 
 def _configure(model: Any, flags: dict[str, Any]) -> Any:
     """Set the parameters that don't depend on the file."""
-    passed = model.get_params().keys() - {"covariates", "ordinal", "missing"}
-    model.set_params(**{name: flags[name] for name in passed if flags.get(name) is not None})
+    model.set_params(**given_parameters(model, flags))
     equal = [word.strip() for word in (flags.get("equal") or "").split(",") if word.strip()]
     return model.set_params(model=flags["model"] and _model_text(flags["model"]), equal=equal)
 

@@ -99,11 +99,16 @@ def fit_file(
     return Applied(model, recipe), None if is_matrix else data
 
 
+def given_parameters(model: Any, flags: dict[str, Any]) -> dict[str, Any]:
+    """Return the flags that were given for an estimator's parameters, but for those that depend on the file."""
+    passed = model.get_params().keys() - {"covariates", "ordinal", "missing"}
+    return {name: flags[name] for name in passed if flags.get(name) is not None}
+
+
 def estimator_for(flags: dict[str, Any]) -> Any:
     """Return the estimator with the flags that don't depend on the file, having checked that they go together."""
     model = getattr(bayesfa, "FactorRegression" if "target" in flags else MODELS[flags["model"] or "fa"])()
-    passed = model.get_params().keys() - {"covariates", "ordinal", "missing"}
-    given = {name: flags[name] for name in passed if flags.get(name) is not None}
+    given = given_parameters(model, flags)
     model.set_params(**{name: None if value == "none" else value for name, value in given.items()})
     settings, _ = model._settings()
     for other in ("rotation", "uncorrelated"):
@@ -119,7 +124,7 @@ def estimator_for(flags: dict[str, Any]) -> Any:
         if settings.presentation.rotation in OBLIQUE:
             model.set_params(rotation="varimax")
         if settings.spec.correlated:
-            if "correlated" not in passed:
+            if "correlated" not in model.get_params():
                 raise ValueError("--uncorrelated with a sparse prior needs --model sparse.")
             model.set_params(correlated=False)
     return model

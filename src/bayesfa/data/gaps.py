@@ -51,17 +51,15 @@ class GapModel:
                 design[own] = model.fill(replace(table.take(own), groups=None), rng).design
             return replace(table, design=design, gaps=gaps)
         gappy, others = _split(table, self.terms, len(self.mean) > len(self.terms))
-        filled, design = (
-            gappy - self.mean - np.nan_to_num(others - self.centre) @ self.slopes,
-            table.design.copy(),
-        )
+        explained = np.nan_to_num(others - self.centre) @ self.slopes
+        filled, design = gappy - self.mean - explained, table.design.copy()
         for rows, hidden, variance in _condition(filled, self.covariance):
             if rng is not None:
                 noise = rng.multivariate_normal(
                     np.zeros(len(variance)), variance, len(rows), check_valid="ignore"
                 )
                 filled[np.ix_(rows, hidden)] += noise
-        filled += self.mean + np.nan_to_num(others - self.centre) @ self.slopes
+        filled += self.mean + explained
         design[:, self.terms] = np.where(np.isnan(gappy), filled, gappy)[:, : len(self.terms)]
         return replace(table, design=design, gaps=gaps)
 

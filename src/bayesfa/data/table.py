@@ -44,6 +44,11 @@ class Table:
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def row_cost(self) -> int:
+        """Roughly what a row's likelihood costs, where that of a row without ordinal or censored cells is 1."""
+        return 20 if self.levels.any() or self.side is not None else 1
+
     def by_group(self) -> Iterator["Table"]:
         """Yield each group's rows, in the groups' order; or all as one, if there are no groups."""
         if self.groups is None:

@@ -194,7 +194,7 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
                 f"loo is limited to {_MOST_VALUES / _LOO_DRAWS:,.0f} rows. Use `score` on held-out rows."
             )
         # The more rows there are, the less any one of them moves the posterior, and the fewer draws it needs.
-        budget = 0.25 * _LOO_VALUES / (20 if table.levels.any() or table.side is not None else 1)
+        budget = 0.25 * _LOO_VALUES / table.row_cost
         draws = fit.posterior.spaced(int(np.clip(budget / len(table), _LOO_DRAWS, most_draws)))
         return self._log_likelihood(draws, table)
 

@@ -16,7 +16,7 @@ from bayesfa.model import rows
 from bayesfa.posterior.posterior import Posterior, flatten
 
 _MOST_DRAWS, _FEWEST_DRAWS = 2000, 500
-_VALUES = 4e7  # draws times rows; a row with ordinal or censored cells counts twenty times
+_VALUES = 4e7  # draws times rows, each counted by its cost
 _BLOCK_VALUES = 2**22
 _MOST_REPLICATES = 400  # more clusters than this are pooled, with random signs
 
@@ -40,7 +40,7 @@ class Influence:
 def measure_influence(posterior: Posterior, table: Table, strata: Ints, n_threads: int) -> Influence:
     """Score the rows under evenly spaced draws."""
     assert table.clusters is not None
-    cost = len(table) * (20 if table.levels.any() or table.side is not None else 1)
+    cost = len(table) * table.row_cost
     count = min(int(np.clip(_VALUES / cost, _FEWEST_DRAWS, _MOST_DRAWS)), posterior.n_draws)
     draws, weights = np.arange(count) * posterior.n_draws // count, likelihood_weights(table)[:, None]
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(strata), 1))

@@ -103,12 +103,10 @@ class Likelihood:
     def maximize(self) -> Floats:
         """Return the estimate's coordinates, by Newton's method."""
         point = np.zeros(len(self.prior)) if self.rows.binary else self._projection @ self.rows.outcome
+        # The variances' own information is left out of the errors, but it steadies the steps.
+        steady = self.covariances.T * (self.rows.weights / (1.0 + self.rows.added) ** 2) @ self.covariances
         for _ in range(_STEPS):
             scores, information = self.derivatives(point)
-            # The variances' own information is left out of the errors, but it steadies the steps.
-            steady = (
-                self.covariances.T * (self.rows.weights / (1.0 + self.rows.added) ** 2) @ self.covariances
-            )
             gradient = scores.sum(axis=0) - self.prior @ point
             step = np.linalg.solve(information + self.prior + 2.0 * steady / self.scale**2, gradient)
             point = point + step
