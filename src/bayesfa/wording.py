@@ -1,5 +1,6 @@
 """Numbers and names as they appear in sentences and tables."""
 
+import math
 from collections.abc import Iterable
 from numbers import Real
 from typing import Any
@@ -16,13 +17,13 @@ def plain(name: object, most: int | None = None) -> str:
 
 def fixed(value: float, digits: int = 2) -> str:
     """Format a quantity whose scale is known, such as a correlation."""
-    return f"{value:z.{digits}f}"
+    return "NA" if math.isnan(value) else f"{value:z.{digits}f}"
 
 
 def significant(value: float) -> str:
     """Format a quantity in the data's units."""
-    if value == 0:
-        return "0"
+    if value == 0 or math.isnan(value):
+        return fixed(value, 0)
     return f"{value:,.0f}" if 99.95 <= abs(value) < 1e7 else f"{value:#.3g}"
 
 

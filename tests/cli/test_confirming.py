@@ -59,3 +59,30 @@ def test_invariance_saves_its_tables_and_the_partial_model(confirm, run):
 )
 def test_a_mistake_is_one_message(confirm, flags, error):
     confirm(flags, error)
+
+
+@pytest.mark.parametrize(
+    ("names", "gaps", "labels"),
+    [
+        (["EU", "NA", "AS"], True, ["AS", "EU", "NA"]),
+        (["north", "NA", "south"], False, ["NA", "north", "south"]),
+        (["north", "NA", "south"], True, ["north", "south"]),
+        (["north", "North ", "south"], False, ["North", "south"]),
+    ],
+)
+def test_groups_are_read_as_they_were_meant(confirm, table, names, gaps, labels):
+    table.assign(town=names * 30, a1=table["a1"].mask(gaps & (table.index == 3))).to_csv(
+        "data.csv", index=False, na_rep="NA"
+    )
+    confirm("--model model.txt --groups town")
+    assert bf.load("out/fit.nc").fit_.schema.grouping.labels == labels
+
+
+def test_the_remedies_for_doubtful_groups_work_as_pasted(confirm, table):
+    model = f"--model '{MODEL} a =~ c(1, NA, NA)*a2' --groups town"
+    confirm(model, "with --levels")
+    confirm(f"{model} --levels south,north,east")
+    assert bf.load("out/fit.nc").fit_.schema.grouping.labels == ["south", "north", "east"]
+    table.assign(town=[1, 2, -99] * 30).to_csv("data.csv", index=False)
+    confirm("--model model.txt --groups town --force", "--missing town=-99")
+    assert "30 of 90" in confirm("--model model.txt --groups town --force --missing town=-99").stderr

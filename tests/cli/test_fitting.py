@@ -171,12 +171,12 @@ def test_rows_that_lack_a_covariate_are_kept(fit, table):
     assert bf.load("out/fit.nc").fit_.schema.terms == ["intercept", "clinic"]
 
 
-def test_streamed_rows_that_lack_a_covariate_are_left_out_and_counted(fit, table, reports):
-    table["clinic"] = pd.Series([1, 2, 7] * 30).mask(table.index < 2)
-    assert "left out: 2 of 90" in fit(table, "--categorical clinic --stream").stderr
-    assert bf.load("out/fit.nc").fit_.schema.terms == ["intercept", "clinic[2]", "clinic[7]"]
-    assert result("scores")["F1"].isna().tolist() == [True] * 2 + [False] * 88
-    assert any("2 of 90" in note for note in reports[0]["notes"])
+def test_a_stream_stops_where_it_would_give_another_model_than_the_rows_in_memory(fit, table):
+    table["clinic"] = pd.Series([1, 2, 7] * 30).mask(table.index == 40)
+    fit(table, "--categorical clinic --stream", error="'clinic' is missing in row 41")
+    for target in (1 * (table["a1"] > 5), np.where(table["a1"] > 5, "ill", "well")):
+        frame = table[ITEMS].assign(a1=target)
+        fit(frame, "--target a1 --stream", "regress", error="has two values, and its probit model needs")
 
 
 def test_zero_factors_leave_the_row_numbers(fit, table):

@@ -1,7 +1,6 @@
 """Files as survey platforms and journals give them."""
 
 import io
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -108,12 +107,12 @@ def test_answers_in_words_give_the_results_of_their_numbers(same, run, shared):
 
 
 @pytest.mark.parametrize("words", [GERMAN, {1: "Never", 2: "2", 3: "3", 4: "4", 5: "Always"}])
-def test_the_flag_for_another_scale_is_spelled_out(same, fit, words):
+def test_another_scales_answers_are_listed_and_no_order_is_guessed(same, fit, words):
     frame = ITEMS.map(words.get)
-    message = fit(frame, error="--levels").stderr
-    (typed,) = shlex.split(message.split("--levels ")[1].split(". This order")[0])
-    mark = "|" if "|" in typed else ","
-    assert typed.split(mark) in (list(words.values()), list(words.values())[::-1])
+    message = fit(frame, error="--levels LOWEST,...,HIGHEST").stderr
+    assert ", ".join(map(repr, sorted(words.values()))) in message
+    fit(frame, "--levels LOWEST,...,HIGHEST", error="In alphabetical order")
+    mark = "|" if "," in "".join(words.values()) else ","
     same(frame, f"--levels '{mark.join(words.values())}'")
 
 
@@ -196,3 +195,60 @@ def test_codes_stop_a_fit_and_new_rows_until_they_are_settled(fit, run):
 def test_empty_rows_are_counted(fit):
     fit(ITEMS.mask(pd.Series(ITEMS.index % 50 == 1), axis=0))
     assert bf.load("out/fit.nc").fit_.record.empty_rows == 4
+
+
+@pytest.mark.parametrize("data", ["data.csv", "data.sav"])
+def test_numbers_out_of_their_answers_order_stop_until_the_words_are_given(same, fit, data):
+    codes = {1: 1, 2: 2, 3: 6, 4: 3, 5: 4}
+    if data == "data.csv":
+        ITEMS.map(lambda level: f"{AGREEMENT[level]} ({codes[level]})").to_csv(data, index=False)
+    else:
+        labels = {code: AGREEMENT[level] for level, code in codes.items()}
+        pyreadstat.write_sav(ITEMS.map(codes.get), data, variable_value_labels=dict.fromkeys(ITEMS, labels))
+    fit(None, data=data, error="the numbers don't follow the order of the answers")
+    Path(data).rename(f"kept-{data}")
+    same(None, f"--levels '{','.join(AGREEMENT.values())}'", data=f"kept-{data}")
+
+
+def test_blocks_may_spell_an_answer_differently(same):
+    other = AGREEMENT | {3: "Neither agree nor disagree", 5: "Agree strongly"}
+    same(ITEMS.filter(like="A").map(AGREEMENT.get).join(ITEMS.filter(like="B").map(other.get)))
+
+
+def test_checkboxes_and_a_column_of_codes_are_not_items(same):
+    others = {f"{name}___{box}": RNG.integers(2, size=200) for name in ("race", "heard") for box in (1, 2)}
+    others |= {"batch": RNG.integers(1, 6, 200), "arm": RNG.integers(1, 4, 200)}
+    assert f"(not among the items): {', '.join(map(repr, others))}" in same(ITEMS.assign(**others))
+
+
+def test_a_zero_among_ones_and_twos_stops(fit):
+    items = (questionnaire(500) > 2) + 1
+    fit(items.mask(RNG.random(items.shape) < 0.05, 0), error="--missing 0")
+    fit(questionnaire(500).clip(2, 4) - 2)
+
+
+def test_uniform_rows_have_a_flag(fit):
+    frame = ITEMS.assign(A1=6 - ITEMS["A1"])
+    frame[:10] = 5
+    assert "--drop-uniform-rows" in fit(frame).stdout
+    assert "Left out: " in fit(frame, "--drop-uniform-rows --force").stdout
+    assert pd.read_csv("out/scores.csv")["F1"].isna().equals(frame.nunique(axis=1) == 1)
+
+
+@pytest.mark.parametrize("flag", ["--weights", "--survey-weights"])
+def test_rows_of_zero_weight_get_no_scores_and_stop_nothing(fit, table, flag):
+    table["w"] = 1 * (table["town"] != "east")
+    table.loc[2, "a1"] = -999
+    fit(table, f"{flag} w --covariates town")
+    assert pd.read_csv("out/scores.csv")["F1"].notna().equals(table["w"] > 0)
+
+
+def test_the_positive_class_has_a_flag(fit, run, table):
+    table["ill"] = np.where(table.pop("a1") > 5, "case", "control")
+    table.loc[table.index[table["ill"] == "case"][0], "ill"] = "Case"
+    assert "that ill is case" in " ".join(
+        fit(table, "--target ill --pos-label case --cv 2", "regress").stdout.split()
+    )
+    predicted = pd.read_csv(io.StringIO(run("predict out/fit.nc data.csv").stdout))
+    assert predicted["probability"].corr(table["a2"]) > 0.5
+    assert (predicted["prediction"] == "case").equals(predicted["probability"] > 0.5)

@@ -1,7 +1,8 @@
 import arviz_stats
 import numpy as np
 import pytest
-from simulated import QUICK, base
+import scipy.stats
+from simulated import QUICK, base, questionnaire
 
 import bayesfa as bf
 
@@ -41,3 +42,33 @@ def test_a_regressions_groups_are_of_its_outcome(data):
         tree["posterior_predictive"]["rows"].mean(("chain", "draw")), model.predict(X), atol=0.2
     )
     assert arviz_stats.loo(tree).elpd == pytest.approx(model.loo(X, y).elpd, abs=1.0)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_loo_is_what_arviz_itself_returns(data):
+    model = bf.FactorAnalysis(3, **QUICK).fit(data)
+    ours, theirs = model.loo(data), arviz_stats.loo(model.to_arviz(data), pointwise=True)
+    assert type(ours) is type(theirs)
+    assert (ours.kind, ours.n_samples, ours.n_data_points) == ("loo", 400, 150)
+    assert (ours.elpd, ours.se, ours.p) == pytest.approx((theirs.elpd, theirs.se, theirs.p), abs=0.5)
+    assert f"{ours.elpd:.2f}" in str(ours)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("feature", ["v0", "v1"])
+def test_one_variables_pit_is_uniform_whether_it_is_ordinal_or_has_gaps(data, feature):
+    tree = bf.FactorAnalysis(3, **QUICK).fit(data).to_arviz(data, feature=feature)
+    pit = arviz_stats.loo_pit(tree)["rows"]
+    assert len(pit) == data[feature].count()
+    assert scipy.stats.kstest(pit, "uniform").pvalue > 0.01
+
+
+def test_answers_are_counts_for_a_rootogram_with_the_same_gaps_in_the_replicates():
+    items = questionnaire(100).mask(np.eye(100, 8, dtype=bool))
+    tree = bf.FactorAnalysis(2, **QUICK).fit(items).to_arviz(items)
+    observed, replicates = (tree[group]["rows"] for group in ("observed_data", "posterior_predictive"))
+    assert observed.dtype.kind == replicates.dtype.kind == "i"
+    np.testing.assert_array_equal(observed, items.fillna(0) - 1)
+    assert ((replicates < 0) == (observed < 0)).all()
+    plots = pytest.importorskip("arviz_plots")
+    assert "observed_markers" in plots.plot_ppc_rootogram(tree, backend="none").viz

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import logit, ndtr
+from sklearn.metrics import get_scorer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bayesfa as bf
@@ -82,3 +83,33 @@ def test_separated_classes_give_finite_effects(study):
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("classes", "pos_label", "positive"),
+    [
+        (pd.CategoricalDtype(["low", "high"], ordered=True), None, "high"),
+        (pd.CategoricalDtype(["low", "high"]), None, "low"),
+        (object, None, "low"),
+        (object, "high", "high"),
+    ],
+)
+def test_classes_are_sorted_and_effects_name_theirs(study, classes, pos_label, positive):
+    X = study[0][list("abcd")][:300]
+    y = study[1][:300].map({"no": "low", "yes": "high"}).astype(classes)
+    fit = bf.FactorClassifier(2, pos_label=pos_label, **BRIEF).fit(X, y)
+    assert fit.classes_.tolist() == ["high", "low"]
+    assert get_scorer("roc_auc")(fit, X, y) > 0.7
+    assert fit.score(X, y) == np.mean(fit.predict(X) == y)
+    assert fit.effects().columns.name == f"ill = {positive}"
+    assert (fit.effects().risk_difference["a"] > 0) == (positive == "high")
+    with pytest.raises(ValueError, match="pos_label='yes' is neither of the classes"):
+        fit.set_params(pos_label="yes").fit(X, y)
+
+
+def test_a_risk_differences_interval_stays_within_its_range(study):
+    X = study[0][list("abcd")][:60]
+    fit = bf.FactorClassifier(2, **BRIEF).fit(X, X.a + 3 * X.d > 1.5)
+    risks = fit.effects(quantiles=(0.05, 0.95)).filter(like="risk_difference")
+    contrast = fit.contrast(X.assign(d=1.0, a=1.0), X.assign(d=0.0, a=-1.0))
+    assert risks.max(axis=None) == contrast.upper == 1.0

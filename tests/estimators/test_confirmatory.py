@@ -221,3 +221,35 @@ def test_the_report_describes_this_model_and_escapes_names(tmp_path):
 def test_bad_input_names_its_cause(settings, change, cause):
     with pytest.raises(ValueError, match=cause):
         confirm(**{"model": THREE} | settings).fit(pupils().assign(**change))
+
+
+def raw_alpha(items):
+    return items.shape[1] / (items.shape[1] - 1) * (1 - items.var().sum() / items.sum(axis=1).var())
+
+
+@pytest.mark.parametrize("cross_loadings", [None, 0.1])
+def test_a_scale_has_the_items_that_the_model_names_however_weak(cross_loadings):
+    loadings, correlations, text = simple_structure(2, 4)
+    loadings[3, 0], loadings[6, 1] = 0.15, -0.7
+    rows = simulate(loadings, correlations, 1000)
+    scales = confirm(text, cross_loadings=cross_loadings, draws=100).fit(rows).reliability()
+    assert scales["items"].tolist() == [list(rows)[:4], list(rows)[4:]]
+    assert scales["reversed"].tolist() == [[], ["x7"]]
+    one = confirm(None, draws=100).fit(rows.iloc[:, :4]).reliability()
+    assert one["alpha"].item() == pytest.approx(raw_alpha(rows.iloc[:, :4]), abs=0.005)
+
+
+def test_a_group_factors_loading_reverses_no_item():
+    groups, _, text = simple_structure(3, 4, loading=0.4)
+    loadings = np.c_[np.full(12, 0.65), groups]
+    loadings[7] = 0.85, 0, -0.2, 0
+    rows = simulate(loadings, np.eye(4), 2000)
+    scales = confirm(f"g =~ {' + '.join(rows)}\n{text}", orthogonal=True, draws=200).fit(rows).reliability()
+    assert not any(scales["reversed"])
+    assert scales.loc["f2", "alpha"] == pytest.approx(raw_alpha(rows.iloc[:, 4:8]), abs=0.005)
+
+
+def test_an_expected_residual_correlation_is_a_correlation():
+    rows = simulate(np.array([[0.9, 0.41], [0.9, 0.41], *[[0.6, 0.0]] * 3]), np.eye(2), 500)
+    suggested = confirm(None, draws=100).fit(rows).suggestions()
+    assert suggested["standardized"].abs().max() == 1.0

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from confirmatory_models import THREE, confirm, pupils, simple_structure, simulate
+from sklearn.base import clone
 
 import bayesfa as bf
 
@@ -90,7 +91,7 @@ def test_ordinal_items_with_a_level_that_one_group_never_uses():
     data = shifted([0.0, 0.6], rows=400)
     data.iloc[:, 1:] = np.digitize(data.iloc[:, 1:], [-0.7, 0.2, 1.0])
     data.loc[data.index[-3:], "x6"] = 4
-    result = bf.invariance(ONE, data, "school", random_state=0, n_jobs=1, draws=200)
+    result = bf.invariance(ONE, data, "school", random_state=0, n_jobs=1)
     assert result.violations["variable"].tolist() == ["x2"]
     assert result.table["holds"].tolist() == [True, True, False, False]
     assert result.table.loc["metric", "RMSEA"] < 0.03 < result.table.loc["scalar", "RMSEA"]
@@ -145,3 +146,94 @@ def test_a_covariate_with_gaps_keeps_each_groups_own_effect(tmp_path):
         bf.invariance(model, rows, "school", random_state=0)
     with pytest.raises(ValueError, match=r"'age' is missing in all but 0 row\(s\) of group 1"):
         fit.fit(rows.assign(age=rows["age"].where(rows["school"] == 0)))
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "df"),
+    [
+        ("f =~ x1 + x2 + x3 + x4 + x5", {}, 14),
+        ("f =~ c(NA, NA)*x1 + x2 + x3 + x4 + x5; f ~~ c(1, NA)*f", {}, 14),
+        ("f =~ x1 + c(NA, NA)*x2 + x3 + x4 + x5", {}, 14),
+        ("f =~ x1 + c(a, b)*x2 + x3 + x4 + x5", {}, 13),
+        ("f =~ x1 + x2 + x3 + x4 + x5", {"free": ["f=~x1"]}, 13),
+    ],
+)
+def test_markers_are_freed_as_in_lavaan(text, settings, df):
+    fit = confirm(text, groups="school", equal=["loadings"], draws=20, **settings)
+    assert fit.fit(pupils().sort_values("school")).fit_indices().loc["df", "estimate"] == df
+
+
+def test_groups_keep_a_declared_order_and_an_order_in_doubt_stops():
+    rows = shifted([0.0, 0.2, 1.0]).assign(school=np.repeat(["low", "medium", "high"], 400))
+    text = f"{ONE}\nf1 ~ c(0, m, h)*1\nrise := h - m"
+    model = confirm(text, free=["x2~1"], draws=100, **SCALAR)
+    with pytest.raises(ValueError, match=r"'high', 'low', 'medium', but lavaan .* 'low', 'medium', 'high'"):
+        model.fit(rows)
+    with pytest.raises(ValueError, match="order is in doubt"):
+        model.fit_chunks([rows[:500], rows[500:]])
+    rows["school"] = pd.Categorical(rows["school"], ["low", "medium", "high"])
+    for fit in (model.fit(rows[::-1]), clone(model).fit_chunks([rows[900:], rows[:900]])):
+        assert fit.factor_means_.index.tolist() == ["low", "medium", "high"]
+        assert fit.parameters()["mean"].iloc[-1] == pytest.approx(0.56, abs=0.12)
+
+
+def test_one_groups_spellings_are_one_group():
+    rows = shifted([0.0, 0.0], rows=100)
+    rows["school"] = np.repeat(["North ", "north", "south", " SOUTH"], [30, 70, 80, 20])
+    fit = confirm(ONE, groups="school", draws=20).fit(rows)
+    assert (fit.fit_.schema.grouping.labels, fit.fit_.solution.counts.tolist()) == (
+        ["north", "south"],
+        [100, 100],
+    )
+    assert "were read as one" in " ".join(str(fit.summary()).split())
+    np.testing.assert_array_equal(fit.transform(rows[:3].assign(school="NORTH")), fit.transform(rows[:3]))
+    assert fit.fit_chunks([rows[:30], rows[30:]]).fit_.solution.counts.tolist() == [100, 100]
+    rows["school"] = np.repeat(["AA", "Aa", "aa", "aa"], 50)
+    assert fit.fit(rows).fit_.solution.counts.tolist() == [50, 50, 100]
+
+
+@pytest.mark.parametrize(
+    ("labels", "code"),
+    [([1, 2, -99], -99), ([0, 1, 9], 9), (["a", "b", "-99"], "-99"), ([-1, 0, 1], None), ([3, 6, 9], None)],
+)
+def test_a_group_that_is_a_missing_code_stops(labels, code):
+    rows, model = (
+        shifted([0.0] * 3, rows=40).assign(school=labels * 40),
+        confirm(ONE, groups="school", draws=20),
+    )
+    if code is not None:
+        with pytest.raises(ValueError, match=f"In 'school', {code!r} looks like a code"):
+            model.fit(rows)
+    assert len(model.set_params(keep_codes=code is not None).fit(rows).fit_.groups) == 3
+
+
+@pytest.mark.parametrize(("text", "free"), [(ONE, ["x2~1"]), (ONE + "\nx2 ~ c(a, b)*1", [])])
+def test_an_intercept_that_the_user_frees_makes_invariance_partial(text, free):
+    result = bf.invariance(text, shifted([0.0, 0.3]), "school", free=free, random_state=0, n_jobs=1)
+    words = " ".join(str(result).split())
+    assert result.table.loc["scalar", "holds"]
+    assert "invariance holds, with the intercept of x2 left free to differ" in words
+    assert "don't compare them" in words
+    assert "so can the means of sum scores" not in words
+
+
+def test_no_conclusion_is_drawn_from_a_configural_model_that_misfits_or_has_not_converged():
+    two = simulate(*simple_structure(2, 3, correlation=0.0)[:2], 600).assign(school=[0, 1] * 300)
+    misfit = bf.invariance(ONE, two, "school", random_state=0, n_jobs=1)
+    brief = bf.invariance(ONE, shifted([0.0, 0.0], 100), "school", random_state=0, n_jobs=1, draws=20)
+    assert misfit.table["holds"].tolist() == [False, pd.NA, pd.NA, pd.NA]
+    assert brief.table["holds"].isna().all()
+    for result, cause in ((misfit, "misfits even where"), (brief, "has not converged")):
+        words = " ".join(str(result).split())
+        assert "No conclusion" in words
+        assert cause in words
+        assert "can be compared" not in words
+
+
+def test_a_covariate_that_is_constant_in_a_group_has_no_effect_there():
+    rows = shifted([0.0, 0.0], rows=100)
+    rows["dose"] = np.where(rows["school"], np.arange(200) % 9, 2.0)
+    with pytest.warns(UserWarning, match="'dose in 0' are not identified"):
+        fit = confirm(ONE + "\nf1 ~ dose", groups="school", draws=50).fit(rows)
+    assert fit.parameters().query("op == '~'")["upper"].isna().tolist() == [True, False]
+    assert "NA" in str(fit.summary())

@@ -125,7 +125,7 @@ def ask(model, name):
     "name", ["1/analysis", "1/regression", "2/analysis", "2/regression", "2/classifier", "2/confirmatory"]
 )
 def test_fits_of_every_format_open_whole(name):
-    """The JSON file beside each has what the fit gave when it was saved."""
+    """The JSON file beside each has what the fit gave when it was saved, with a risk difference cut off at 1."""
     path = Path(__file__).parent / f"format{name}"
     model = bf.load(path.with_suffix(".nc"))
     assert "Data" in str(model.summary())
@@ -136,7 +136,7 @@ def test_fits_of_every_format_open_whole(name):
 def test_arviz_reads_the_file_which_states_its_origin(fitted, saved):
     with xr.open_datatree(saved) as tree:
         table = arviz_stats.summary(tree, var_names=["uniquenesses"], round_to="none", fmt="xarray")
-        assert (tree.attrs["bayesfa_format"], tree.attrs["seed"]) == (2, "0")
+        assert (tree.attrs["bayesfa_format"], tree.attrs["seed"]) == (3, "0")
         assert json.loads(tree.attrs["versions"])["numpy"] == np.__version__
     assert_allclose(table["uniquenesses"].sel(summary="mean"), fitted.uniquenesses_)
     assert bf.load(saved).fit_.record.labels == {"a": "First <item>"}
@@ -244,8 +244,8 @@ def test_a_foreign_file_is_called_so(fitted, tmp_path):
 
 def test_a_newer_format_is_called_so(saved):
     with h5py.File(saved, "r+") as file:
-        file.attrs["bayesfa_format"] = 3
-    with pytest.raises(ValueError, match=r"newer format \(3\)"):
+        file.attrs["bayesfa_format"] = 4
+    with pytest.raises(ValueError, match=r"newer format \(4\)"):
         bf.load(saved)
 
 

@@ -8,6 +8,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
 import bayesfa as bf
+from bayesfa.data.learning import learn_schema
+from bayesfa.data.roles import Roles
 from bayesfa.plots.canvas import ElasticFigure
 from bayesfa.plots.selection import MOST_POINTS, some_rows
 
@@ -175,17 +177,19 @@ def test_pyplot_makes_a_figure_only_when_none_is_given(example):
 
 def test_many_rows_are_sampled_along_with_their_outcomes():
     X = simulate(3 * MOST_POINTS)
-    rows, outcomes, phrase = some_rows(X, X["v1"].to_numpy())
+    schema = learn_schema(X, Roles())
+    rows, outcomes, phrase = some_rows(X, X["v1"].to_numpy(), schema=schema)
     np.testing.assert_array_equal(rows["v1"], outcomes)
     assert len(rows) == MOST_POINTS < rows.index.max()
     assert phrase == "A random 2,000 of 6,000 rows"
     with pytest.raises(ValueError, match="6,000 rows, but y has 5"):
-        some_rows(X, np.zeros(5))
+        some_rows(X, np.zeros(5), schema=schema)
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_other_kinds_of_table_are_sampled_too():
     polars, dask = pytest.importorskip("polars"), pytest.importorskip("dask.dataframe")
     X = simulate(2 * MOST_POINTS)
     lazy = dask.from_pandas(X, npartitions=4)
     for table in (X.to_numpy(), polars.from_pandas(X), lazy, lazy.to_dask_array(lengths=True)):
-        assert some_rows(table)[0].shape == (MOST_POINTS, 9)
+        assert some_rows(table, schema=learn_schema(X, Roles()))[0].shape == (MOST_POINTS, 9)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from bayesfa.cli.recipe import Recipe, holders
 from bayesfa.data.arrangement import refuse_long_format
-from bayesfa.data.covariates import declared_categories
+from bayesfa.data.categories import declared_categories
 from bayesfa.data.survey import Survey
 from bayesfa.files.answers import checked_places, place_answers
 from bayesfa.files.columns import choose_columns, each_column, holds_numbers, match_columns

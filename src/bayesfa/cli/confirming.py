@@ -110,6 +110,7 @@ def _choose(text: str | None, frame: pd.DataFrame, flags: dict[str, Any]) -> tup
         flags["columns"] = own["columns"] = formulas.items  # which also spares the advice on choosing them
         own["covariates"], predictors = [*flags["covariates"], *formulas.covariates], formulas.covariates
     recipe, settings = choose(frame, own)
+    recipe.groups = groups[0] if groups else None
     adjusted = match_columns(flags["covariates"], names)
     adjusted += [name for name in recipe.covariates if name not in (*adjusted, *predictors, *groups)]
-    return recipe, settings | {"covariates": adjusted or None, "groups": groups[0] if groups else None}
+    return recipe, settings | {"covariates": adjusted or None, "groups": recipe.groups}

@@ -23,7 +23,7 @@ class DataFile:
         self.path: Path = flags["data"]
         levels = [entry.split("|" if "|" in entry else ",") for entry in flags["levels"]]
         self._options: dict[str, Any] = {name: flags[name] for name in ("sheet", "encoding", "decimal")}
-        self._options |= {"missing": missing, "levels": levels}
+        self._options |= {"missing": missing, "levels": levels, "groups": flags.get("groups")}
         if flags["stream"] and not can_stream(self.path):
             raise ValueError(f"--stream needs a text or Parquet file. Save {self.path.name} as one of those.")
         self.streamed: bool = _is_too_big(self.path) if flags["stream"] is None else flags["stream"]

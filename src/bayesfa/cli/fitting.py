@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
+import pandas as pd
 
 import bayesfa
 from bayesfa.cli import outputs
@@ -18,11 +20,17 @@ from bayesfa.cli.recipe import Recipe, Rows
 from bayesfa.cli.rotation_target import read_rotation_target
 from bayesfa.cli.saved import Applied
 from bayesfa.data.arrangement import matrix_error
+from bayesfa.data.categories import one_spelling
+from bayesfa.data.outcome import outcome_levels
+from bayesfa.data.source import label
+from bayesfa.files.columns import holds_numbers
 from bayesfa.files.limits import Limits
 from bayesfa.files.matrix import Matrix, looks_like_matrix, read_matrix
 from bayesfa.files.spelling import listing
 from bayesfa.files.writing import write_csv
 from bayesfa.model.rotation import OBLIQUE
+
+_MOST_SPELLINGS = 20  # of a target's two values
 
 Chooser = Callable[[Any, dict[str, Any]], tuple[Recipe, dict[str, Any]]]
 
@@ -71,10 +79,15 @@ def fit_file(
         if "equal" in flags or not flags.get("groups"):  # `invariance` can't impute
             lacking = (name for name in recipe.covariates if frame[name].hasnans)
             recipe.gappy = [name for name in lacking if name != settings.get("groups")]
-        if recipe.target and not recipe.log_target and frame[recipe.target].nunique() == 2:
-            model, recipe.classifies = bayesfa.FactorClassifier(**model.get_params()), True
+        if recipe.target and not recipe.log_target and _has_two_values(frame[recipe.target]):
+            model = bayesfa.FactorClassifier(pos_label=flags["pos_label"], **model.get_params())
+            recipe.classifies = True
     elif recipe.weights or recipe.design:
         raise ValueError("Weights need the rows in memory: leave out --n-samples, or add --no-stream.")
+    elif data.streamed and recipe.target and not holds_numbers(frame[recipe.target]):
+        _refuse_streamed_classes(recipe, frame[recipe.target])
+    if flags.get("pos_label") is not None and not recipe.classifies:
+        raise ValueError("--pos-label needs a target with two values, in rows that are not streamed.")
     model.set_params(
         **settings, lower_limits=recipe.lower_limits or None, upper_limits=recipe.upper_limits or None
     )
@@ -96,7 +109,7 @@ def fit_file(
     record = replace(record, labels=labels, origin=asdict(recipe), empty_rows=empty)
     record = replace(record, exposures=exposures, quantiles=flags.get("quantiles"))
     model._adopt(replace(model.fit_, record=record))
-    return Applied(model, recipe), None if is_matrix else data
+    return Applied(model, recipe, is_training=True), None if is_matrix else data
 
 
 def given_parameters(model: Any, flags: dict[str, Any]) -> dict[str, Any]:
@@ -128,6 +141,19 @@ def estimator_for(flags: dict[str, Any]) -> Any:
                 raise ValueError("--uncorrelated with a sparse prior needs --model sparse.")
             model.set_params(correlated=False)
     return model
+
+
+def _has_two_values(target: pd.Series) -> bool:
+    values = target.dropna().unique()
+    return len(values) <= _MOST_SPELLINGS and len(one_spelling(map(label, values))) == 2
+
+
+def _refuse_streamed_classes(recipe: Recipe, target: pd.Series) -> None:
+    if _has_two_values(target) and not recipe.log_target:
+        raise ValueError(
+            f"The target {recipe.target!r} has two values, and its probit model needs the rows in memory. Add "
+            "--no-stream, or fit a sample of the rows."
+        )
 
 
 def _matrix(data: DataFile) -> Matrix:
@@ -170,15 +196,19 @@ def _fit_streamed(model: Any, data: DataFile, recipe: Recipe, first: Rows) -> No
 
     def chunks() -> Iterator[Any]:
         nonlocal limits
-        expected, counts[:] = limits, (0, 0)
+        expected, counts[:], outcomes = limits, (0, 0), np.empty(0)
         for frame in data:
+            _refuse_streamed_gaps(recipe, frame)
             rows = recipe.prepare(frame, *limits)
+            if rows.y is not None:
+                outcomes = outcome_levels(np.append(outcomes, rows.y))
             limits, counts[:] = (
                 (rows.lower_limits, rows.upper_limits),
                 (counts[0] + len(frame), counts[1] + len(rows.X)),
             )
             if limits == expected:
                 yield rows.X if rows.y is None else (rows.X, rows.y)
+        _refuse_streamed_classes(recipe, pd.Series(outcomes))
         if limits != expected:
             raise _LateLimitsError
         _note_skipped(recipe, *counts)
@@ -188,6 +218,15 @@ def _fit_streamed(model: Any, data: DataFile, recipe: Recipe, first: Rows) -> No
         _set_limits(model, *limits).fit_chunks(chunks())
     except _LateLimitsError:
         _set_limits(model, *limits).fit_chunks(chunks())
+
+
+def _refuse_streamed_gaps(recipe: Recipe, frame: pd.DataFrame) -> None:
+    for name in recipe.covariates:
+        if name != recipe.groups and frame[name].hasnans:
+            raise ValueError(
+                f"The covariate {name!r} is missing in row {frame[name].isna().idxmax() + 1:,} of the data, and its "
+                "gaps can be imputed only with the rows in memory. Add --no-stream, or leave that covariate out."
+            )
 
 
 def _set_limits(model: Any, lower: Limits, upper: Limits) -> Any:

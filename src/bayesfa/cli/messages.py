@@ -27,6 +27,7 @@ FLAGS = {
     "lower_limits": "--lower-limit",
     "upper_limits": "--upper-limit",
     "outcome_variance": "--outcome-variance",
+    "pos_label": "--pos-label",
     "sample_weight": "--weights",
     "exposures": "--exposures",
     "quantiles": "--quantiles",

@@ -136,6 +136,7 @@ roles = section(
         "Ordered categories; or all, or none. Default: whole numbers with up to seven levels, "
         "or four in a regression.",
     ),
+    flag("--drop-uniform-rows", "Leave out rows that give one answer to every rating item.", is_flag=True),
     _columns("--log", "Model these on the log scale; or all."),
     flag(
         "--lower-limit",
@@ -149,6 +150,11 @@ roles = section(
 outcome = section(
     "Outcome",
     flag("--target", "The column to predict.", required=True, metavar="COLUMN"),
+    flag(
+        "--pos-label",
+        "Of a target's two values, the one that effects are for. Default: the later in order.",
+        metavar="VALUE",
+    ),
     flag(
         "--outcome-variance",
         "average (the default) mixes a grid of values by their cross-validated error; cv takes the best; sampled "
@@ -260,8 +266,8 @@ reading = section(
     flag("--keep-codes", "Numbers that look like missing codes or typing slips are real.", is_flag=True),
     flag(
         "--levels",
-        "Answers in words, lowest first: 'low,medium,high', or with | between them. Repeatable. The usual "
-        "agreement and frequency scales need no flag.",
+        "Answers in words, lowest first, or groups in their order: 'low,medium,high', or with | between them. "
+        "Repeatable. The usual agreement and frequency scales need no flag.",
         multiple=True,
         metavar="ANSWERS",
     ),

@@ -49,6 +49,7 @@ class Recipe:
     classifies: bool = False  # whether the target is one of two classes
     weights: str | None = None  # the column of frequency weights
     design: list[str] = field(default_factory=list)  # a survey's columns, which only the fit needs
+    groups: str | None = None  # among the categorical covariates
 
     @property
     def needed(self) -> list[str]:
@@ -101,11 +102,14 @@ class Recipe:
             rows = rows.dropna(subset=required)
         given, earlier = (self.lower_limits, self.upper_limits), set(holders(lower, upper))
         X, *limits = split_limits(rows[self.needed], self.variables, *given, earlier)
-        X = X.astype(dict.fromkeys(self.categorical, "category")) if self.categorical else X
+        # As a categorical, the groups would seem to have been given an order.
+        coded = [name for name in self.categorical if name != self.groups]
+        X = X.astype(dict.fromkeys(coded, "category")) if coded else X
         X = X[list(dict.fromkeys([*self.variables, *self.covariates, *holders(*limits)]))]
         if design := [name for name in self.design if name in rows and name not in X]:
             X = X.join(rows[design])
         X.attrs = {"value_labels": no_answers(frame.attrs.get("value_labels", {}))}
+        X.attrs["disordered"] = frame.attrs.get("disordered", {})
         return Rows(X, self._outcome(rows[target]) if target else None, *limits)
 
     def _with_answers(self, frame: pd.DataFrame, names: Sequence[str | None]) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfa.cli.recipe import Recipe, Rows, holders
+from bayesfa.data.inclusion import counted_rows
 from bayesfa.data.roles import Roles, assign_roles
 from bayesfa.data.schema import Schema
 from bayesfa.files.columns import each_column
@@ -26,14 +27,19 @@ def recipe_of(model: Any) -> Recipe:
     recipe = Recipe(
         schema.variables, schema.covariates + groups, coded + labelled + groups, *limits, schema.outcome
     )
-    return replace(recipe, gappy=list(model.fit_.record.imputed_cells), classifies=schema.classes is not None)
+    design = [] if schema.survey is None else [schema.columns[j] for j in schema.survey.positions]
+    gappy = list(model.fit_.record.imputed_cells)
+    return replace(recipe, gappy=gappy, classifies=schema.classes is not None, design=design)
 
 
 class Applied:
-    """Turns each frame of a file into a frame of results, with one row out for each row in."""
+    """Turns each frame of a file into a frame of results, with one row out for each row in.
 
-    def __init__(self, model: Any, recipe: Recipe) -> None:
-        self.model, self.recipe = model, recipe
+    In the file that was fitted, the rows that the fit left out get no results.
+    """
+
+    def __init__(self, model: Any, recipe: Recipe, is_training: bool = False) -> None:
+        self.model, self.recipe, self.is_training = model, recipe, is_training
         self.skipped = 0  # rows that lack a covariate
 
     def rows(self, frame: pd.DataFrame, outcome: bool = False) -> Rows:
@@ -45,6 +51,11 @@ class Applied:
             self.model = copy(self.model)._adopt(replace(self.model.fit_, schema=schema))
         self.skipped += len(frame) - len(rows.X)
         X = rows.X.reindex(columns=schema.columns)
+        if self.is_training and len(X):
+            counted = counted_rows(schema, schema.read(X))
+            if self.recipe.weights is not None:
+                counted &= frame[self.recipe.weights].loc[X.index - 1].to_numpy() > 0
+            X, rows = X[counted], rows._replace(y=None if rows.y is None else rows.y[counted])
         return rows._replace(X=X if schema.named else X.set_axis(range(X.shape[1]), axis=1))
 
     def scores(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -54,9 +65,9 @@ class Applied:
         return self._table(frame, names, lambda X: np.hstack(self.model.transform(X, return_std=True)))
 
     def predictions(self, frame: pd.DataFrame, ci_prob: float) -> pd.DataFrame:
-        """Return the identifiers, and the prediction with its interval or else the second class's probability."""
+        """Return the identifiers, and the prediction with its interval or else the positive class's probability."""
         if (classes := self.model.fit_.schema.classes) is not None:
-            table = self._table(frame, ["probability"], lambda X: self.model.predict_proba(X)[:, 1:])
+            table = self._table(frame, ["probability"], lambda X: self.model._positive_chances(X)[:, None])
             likelier = table.iloc[:, -1].round().map(dict(enumerate(classes)))
             return pd.concat([table.iloc[:, :-1], likelier.rename("prediction"), table.iloc[:, -1]], axis=1)
 

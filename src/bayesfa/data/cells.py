@@ -13,6 +13,11 @@ from bayesfa.data.table import Table
 BELOW, ABOVE, MISSING, EXACT = 0, 1, 254, 255
 """A censored cell is coded like a level of a binary item whose threshold is the cell's own limit."""
 
+AT_LOWER, AT_UPPER = 2, 3
+"""A cell that equals its limit, until a stream has shown whether such cells were measured."""
+
+_SIDES = np.array([-1, 1, -2, 2], np.int8)  # of those four codes, as a `Table` has them
+
 
 def cut_ranges(levels: Ints) -> tuple[Ints, Ints]:
     """Return where each variable's thresholds begin, and how many it has."""
@@ -52,7 +57,8 @@ class Cells:
         missing = np.isnan(table.values)
         np.copyto(codes, table.values, casting="unsafe", where=ordinal & ~missing)
         if table.side is not None:
-            codes[table.side < 0], codes[table.side > 0] = BELOW, ABOVE
+            for code, side in enumerate(_SIDES):
+                codes[table.side == side] = code
         codes[missing] = MISSING
         return cls(codes, table.values[:, ~ordinal], np.array(table.design), table.levels)
 
@@ -72,7 +78,7 @@ class Cells:
 
     @property
     def censored(self) -> Bools:
-        return np.asarray((self.codes <= ABOVE) & (self.levels == 0))
+        return np.asarray((self.codes <= AT_UPPER) & (self.levels == 0))
 
     def take(self, rows: Ints | Bools | slice) -> "Cells":
         """Return some of the rows."""
@@ -87,7 +93,7 @@ class Cells:
         """Return the rows as numbers."""
         values, censored = np.where(self.missing, np.nan, self.codes), self.censored
         values[:, self.levels == 0] = self.values
-        side = (2 * self.codes.view(np.int8) - 1) * censored if censored.any() else None
+        side = _SIDES[self.codes % len(_SIDES)] * censored if censored.any() else None
         return Table(values, self.design, self.levels, side)
 
     def intervals(self) -> tuple[Floats, NDArray[np.int32], NDArray[np.int32]]:

@@ -1,27 +1,32 @@
 """Covariates, coded as columns of a design matrix."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 
 from bayesfa.arrays import Bools, Floats
+from bayesfa.data.categories import declared_categories, find_categories, in_order, place_cells
 from bayesfa.data.limits import logarithm
-from bayesfa.data.source import Label, Source, is_number, label, listing
+from bayesfa.data.source import Label, Source, is_number
+from bayesfa.dialect import either
 
 MAX_CATEGORIES = 500
 
 
 @dataclass(frozen=True)
 class Covariate:
-    """A numeric covariate, or one with `categories`, each of which but the `reference` has an indicator."""
+    """A numeric covariate, or one with `categories`, each of which but the `reference` has an indicator.
+
+    The `unused` categories were only in rows that the fit left out.
+    """
 
     name: str
     position: int
     logged: bool = False
     categories: list[Label] | None = None
     reference: Label | None = None
+    unused: list[Label] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if len(self.categories or ()) > MAX_CATEGORIES:
@@ -48,27 +53,21 @@ class Covariate:
             cells = source.number_column(self.position)
             self._refuse_missing(np.isnan(cells) & (not gaps), source)
             return (logarithm(cells, source, self.position) if self.logged else cells)[:, None]
-        codes, labels = source.distinct(self.position)
-        self._refuse_missing((codes < 0) & (not gaps), source)
-        # Matching by text lets a category "1" be found in a later file that was read as numbers.
-        known = set(map(str, self.categories))
-        for code, found in enumerate(labels):
-            if str(found) not in known:
-                raise ValueError(
-                    f"Found {found!r} in {source.cell(int((codes == code).argmax()), self.position)}, "
-                    f"a category that the fit never saw. It saw {listing(self.categories)}."
-                )
-        indicators = np.array(labels, dtype=object).astype(str)[:, None] == list(map(str, self.indicated))
-        if (codes < 0).any():
-            indicators = np.vstack([indicators, np.full(len(self.indicated), np.nan)])
-        return np.asarray(indicators[codes])
+        lacks = "saw in no row with a weight and an outcome" if self.unused else "never saw"
+        places = place_cells(
+            source, self.position, self.categories, f"a category that the fit {lacks}. It saw"
+        )
+        self._refuse_missing((places < 0) & (not gaps), source)
+        indicators = places[:, None] == [self.categories.index(category) for category in self.indicated]
+        return np.where(places[:, None] < 0, np.nan, indicators) if (places < 0).any() else indicators
 
     def _refuse_missing(self, missing: Bools, source: Source) -> None:
         if missing.any():
             raise ValueError(
                 f"The covariate {self.name!r} is missing in {missing.sum()} row(s), first in "
                 f"{source.cell(int(missing.argmax()), self.position)}. Fill or drop those rows. Its gaps can be "
-                "imputed only by a fit to rows in memory, and in new rows only if those had some."
+                f"imputed only by a fit to rows in memory{either('', ' (--no-stream)')}, and in new rows only if "
+                "those had some."
             )
 
 
@@ -78,22 +77,12 @@ def learn_covariate(source: Source, position: int, logged: bool) -> Covariate:
     declared = declared_categories(column)
     if logged or (declared is None and column.dtype.kind in "fiubcmM"):
         return Covariate(name, position, logged)
-    _, seen = source.distinct(position)
-    if declared is not None:
-        present = set(seen)
-        categories = [category for category in declared if category in present]
-    elif 2 * sum(map(is_number, seen)) > len(seen):
+    seen = find_categories(source, position)
+    if declared is None and 2 * sum(map(is_number, seen)) > len(seen):
         # Numbers with some stray text are not categories: encoding them will point to the text.
         return Covariate(name, position)
-    else:
-        categories = sorted(seen, key=str)
+    categories = in_order(seen, declared)
     return Covariate(name, position, False, categories, categories[0] if categories else None)
-
-
-def declared_categories(column: object) -> list[Label] | None:
-    """Return the categories of a categorical column in their order, seen or not."""
-    dtype = getattr(column, "dtype", None)
-    return [label(value) for value in dtype.categories] if isinstance(dtype, pd.CategoricalDtype) else None
 
 
 def design_matrix(

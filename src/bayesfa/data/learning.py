@@ -1,24 +1,29 @@
 """Learning a schema from the training rows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayesfa.arrays import Floats
 from bayesfa.data.arrangement import refuse_long_format, refuse_matrix
+from bayesfa.data.categories import coded_categories
+from bayesfa.data.codes import no_answers
 from bayesfa.data.covariates import learn_covariate
 from bayesfa.data.derived import derived_in_rows
-from bayesfa.data.grouping import Grouping
-from bayesfa.data.limits import learn_limit
+from bayesfa.data.grouping import learn_grouping
+from bayesfa.data.limits import fills_beyond, learn_limit
 from bayesfa.data.missing import read_codes
 from bayesfa.data.ordinals import detect_ordinals, learn_ordinal
 from bayesfa.data.outcome import check_outcome, learn_classes, outcome_name
 from bayesfa.data.roles import Roles, assign_roles
 from bayesfa.data.schema import LENIENCY, Schema
 from bayesfa.data.screening import check_training
-from bayesfa.data.source import Source, as_source
-from bayesfa.dialect import either
+from bayesfa.data.source import Source, as_source, listing
+from bayesfa.data.uniform import UniformRows, find_ratings, flag_uniform
+from bayesfa.dialect import either, setting
 
 
 def learn_schema(X: Any, roles: Roles, y: Any = None) -> Schema:
@@ -29,11 +34,14 @@ def learn_schema(X: Any, roles: Roles, y: Any = None) -> Schema:
         refuse_long_format(source.data)
     schema = describe_columns(source, roles, None if y is None else outcome_name(y, source.columns))
     blanked = schema.codes.blank(source, schema.columns)
-    schema = replace(schema, limits=[learn_limit(limit, blanked) for limit in schema.limits])
+    schema = replace(
+        schema, limits=[learn_limit(limit, fills_beyond(limit, blanked)) for limit in schema.limits]
+    )
     if roles.classifies:
-        schema = replace(schema, classes=learn_classes(schema.outcome_cells(y, source)))
+        schema = replace(schema, classes=learn_classes(schema.outcome_cells(y, source), roles.pos_label))
     elif schema.outcome is not None:
         check_outcome(schema.read_outcome(y, source), schema.outcome)
+    refuse_coded_categories(schema, getattr(source.data, "attrs", {}).get("value_labels") or {})
     schema = screen_rows(schema, source, y, roles, whole=True)
     kept = [
         coding for coding in schema.ordinal_codings if schema.columns[coding.position] not in schema.derived
@@ -42,14 +50,15 @@ def learn_schema(X: Any, roles: Roles, y: Any = None) -> Schema:
 
 
 def screen_rows(schema: Schema, source: Source, y: Any, roles: Roles, *, whole: bool) -> Schema:
-    """Refuse cells that can't be real, and return the schema with the rows' ranges and derived columns.
+    """Refuse cells that can't be real, and return the schema with the rows' ranges, derived columns and
+    uniform rows.
 
     The rows are the `whole` of those to be fitted, or else a chunk of them.
     """
     source = schema.codes.blank(source, schema.columns)
     columns = own = schema.numeric_columns(source)
     if not own.names:
-        return schema
+        return replace(schema, uniform=_find_uniform(schema, source, own.values, roles))
     if whole:
         refuse_matrix(own.values)
     if schema.outcome is not None:
@@ -62,7 +71,42 @@ def screen_rows(schema: Schema, source: Source, y: Any, roles: Roles, *, whole: 
     variables = len(set(own.positions).intersection(schema.positions))
     found = derived_in_rows(own.values[:, :variables]) if roles.drops_derived and variables else {}
     derived = {own.names[j]: [own.names[part] for part in parts] for j, parts in found.items()}
-    return replace(schema, ranges=ranges, derived=derived)
+    return replace(
+        schema, ranges=ranges, derived=derived, uniform=_find_uniform(schema, source, own.values, roles)
+    )
+
+
+def _find_uniform(schema: Schema, source: Source, numbers: Floats, roles: Roles) -> UniformRows:
+    ratings = roles.ratings
+    if ratings is None:
+        # The first row rules out nearly every continuous column, however wide the table.
+        fractional = {j for j, cell in zip(schema.numeric_positions, numbers[0], strict=True) if cell % 1 > 0}
+        ratings = find_ratings(
+            schema.answers(source, numbers, (j for j in schema.positions if j not in fractional))
+        )
+    items = list(schema.answers(source, numbers, ratings).values())
+    return UniformRows(ratings, int(flag_uniform(items, len(source)).sum()) if items else 0)
+
+
+def refuse_coded_categories(schema: Schema, value_labels: Mapping[str, Mapping[Any, str]]) -> None:
+    """Refuse a group, or a covariate's category, that stands for a missing answer."""
+    for name, categories in () if schema.codes.keep else schema.categories.items():
+        labelled = no_answers(value_labels).get(name, {})
+        if codes := coded_categories(categories) or [
+            category for category in categories if category in labelled
+        ]:
+            is_groups = schema.grouping is not None and name == schema.grouping.name
+            remedy = either(
+                "Drop those rows"
+                if is_groups
+                else f"Mark it as missing with {setting('missing', {name: codes})}",
+                "Mark it as missing with " + " ".join(setting("missing", f"{name}={code}") for code in codes),
+            )
+            raise ValueError(
+                f"In {name!r}, {listing(codes)} looks like a code for a missing answer, not a "
+                f"{'group' if is_groups else 'category'}. {remedy}, or use "
+                f"{either('keep_codes=True', setting('keep_codes'))} if it is real."
+            )
 
 
 def check_row_count(rows: int) -> None:
@@ -82,7 +126,7 @@ def describe_columns(source: Source, roles: Roles, outcome: str | None) -> Schem
         ordinals += [replace(own, scored=True) for own in detect_ordinals(source, assigned.unassigned, 0)]
     elif roles.detects_ordinal:
         ordinals += detect_ordinals(source, assigned.unassigned, roles.detected_levels)
-    return Schema(
+    schema = Schema(
         columns=[str(name) for name in columns],
         named=source.names is not None,
         positions=assigned.variables,
@@ -93,7 +137,16 @@ def describe_columns(source: Source, roles: Roles, outcome: str | None) -> Schem
         log_positions=[position for position in assigned.logged if position not in assigned.covariates],
         limits=assigned.limits,
         codes=codes,
-        grouping=None if at is None else Grouping.of(columns[at], at, source.distinct(at)[1]),
+        grouping=None if at is None else learn_grouping(source, at),
         selective=roles.variables is not None,
         survey=assigned.survey,
     )
+    return replace(schema, notes=_spelling_notes(schema, source))
+
+
+def _spelling_notes(schema: Schema, source: Source) -> list[str]:
+    return [
+        f"In {name!r}, labels that differ only in letter case or spaces were read as one."
+        for name, categories in schema.categories.items()
+        if len(categories) < len(source.distinct(schema.columns.index(name))[1])
+    ]

@@ -16,14 +16,14 @@ from bayesfa.dialect import setting
 class Limit:
     """A lower (side -1) or upper (side 1) limit on a column: one `value`, or those in column `holder`.
 
-    If it is `strict`, a cell that equals it was measured.
+    If it is `strict`, a cell that equals it was measured. That is None while a stream's later rows may settle it.
     """
 
     position: int
     side: int
     value: float = 0.0
     holder: int | None = None
-    strict: bool = False
+    strict: bool | None = False
 
     def bounds(self, source: Source) -> Floats:
         """Return each row's limit, which is NaN where the row has none."""
@@ -53,15 +53,21 @@ def censor(
         beyond |= equal & (not limit.strict)
         cells[beyond] = bounds[beyond]
         side[beyond, place] = limit.side
+        if limit.strict is None:
+            side[equal, place] = 2 * limit.side
     return side if side.any() else None
 
 
-def learn_limit(limit: Limit, source: Source) -> Limit:
-    """Make a fixed limit strict if the column marks its unmeasured cells by a fill beyond it, like limit / sqrt(2)."""
+def fills_beyond(limit: Limit, source: Source) -> Floats:
+    """Return the cells beyond a fixed limit. A column of limits has none that count."""
     if limit.holder is not None:
-        return limit
+        return np.empty(0)
     cells = source.number_column(limit.position)
-    fills = cells[_compare(cells, limit.bounds(source), limit.side)[0]]
+    return cells[_compare(cells, limit.bounds(source), limit.side)[0]]
+
+
+def learn_limit(limit: Limit, fills: Floats) -> Limit:
+    """Make a limit strict if the column marks its unmeasured cells by one fill beyond it, like limit / sqrt(2)."""
     return replace(limit, strict=bool(len(fills) > 1 and np.ptp(fills) == 0.0))
 
 

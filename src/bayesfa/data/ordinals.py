@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfa.arrays import Floats
-from bayesfa.data.covariates import declared_categories
+from bayesfa.data.categories import declared_categories
 from bayesfa.data.source import Label, Source, is_number, label, listing
 from bayesfa.dialect import either
 

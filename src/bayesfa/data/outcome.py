@@ -8,7 +8,15 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
 from bayesfa.arrays import Floats
+from bayesfa.data.categories import (
+    declared_categories,
+    find_categories,
+    in_order,
+    match_categories,
+    place_cells,
+)
 from bayesfa.data.source import Source, is_reordering, label, listing
+from bayesfa.dialect import setting
 
 
 def outcome_name(y: Any, columns: list[str]) -> str:
@@ -41,34 +49,41 @@ def outcome_cells(y: Any, source: Source, name: str) -> Source:
     return Source(pd.DataFrame(cells) if labelled else cells.reshape(-1, 1), [name])
 
 
-def learn_classes(cells: Source) -> list[Any]:
-    """Return an outcome's two classes, in the order of its categories or else sorted."""
-    seen, name = pd.Series(cells.column(0)).dropna().drop_duplicates(), cells.columns[0]
-    if seen.dtype.kind == "f":
-        cells.number_column(0)  # which refuses infinity
+def learn_classes(cells: Source, pos_label: Any) -> list[Any]:
+    """Return an outcome's two classes. The second is `pos_label`, or the later of an ordered pair, or when sorted."""
+    column, name = cells.column(0), cells.columns[0]
+    is_float = column.dtype.kind == "f"
+    is_continuous = is_float and bool((cells.number_column(0) % 1 > 0).any())  # which refuses infinity
+    seen = find_categories(cells, 0)
     if len(seen) > 2:
-        kind = "continuous" if seen.dtype.kind == "f" and (seen % 1).any() else "multiclass"
         raise ValueError(
-            f"Only binary classification is supported, but the outcome {name!r} is {kind}: it has {len(seen):,} "
-            "values. Group them into two, or use FactorRegression for a number."
+            f"Only binary classification is supported, but the outcome {name!r} is "
+            f"{'continuous' if is_continuous else 'multiclass'}: it has {len(seen):,} values. Group them into two, "
+            "or use FactorRegression for a number."
         )
     if len(seen) < 2:
         raise ValueError(
             f"The outcome {name!r} has {'one class' if len(seen) else 'no class'}, and needs two."
         )
-    declared = isinstance(seen.dtype, pd.CategoricalDtype)
-    ordered = seen.sort_values() if declared else sorted(seen, key=lambda own: (isinstance(own, str), own))
-    return [own if type(own) is float else label(own) for own in ordered]
+    classes = in_order(seen, declared_categories(column) if getattr(column.dtype, "ordered", False) else None)
+    if pos_label is not None:
+        place = (
+            classes.index(pos_label)
+            if pos_label in classes
+            else match_categories([label(pos_label)], classes)[0]
+        )
+        if place < 0:
+            raise ValueError(
+                f"{setting('pos_label', pos_label)} is neither of the classes {listing(classes)}."
+            )
+        classes.append(classes.pop(place))
+    return [float(one) for one in classes] if is_float else classes
 
 
 def encode_classes(cells: Source, classes: list[Any]) -> Floats:
     """Return 0 for the first class, 1 for the second, and NaN for a missing cell."""
-    (codes, found), known = cells.distinct(0), [str(label(own)) for own in classes]
-    for code, own in enumerate(found):
-        if str(own) not in known:
-            where = cells.cell(int((codes == code).argmax()), 0)
-            raise ValueError(f"Found {own!r} in {where}, which is neither of the classes {listing(classes)}.")
-    return np.array([*(known.index(str(own)) for own in found), np.nan])[codes]
+    places = place_cells(cells, 0, list(map(label, classes)), "which is neither of the classes")
+    return np.where(places < 0, np.nan, places)
 
 
 def outcome_levels(values: Floats) -> Floats:

@@ -14,9 +14,13 @@ from typing import Any
 import numpy as np
 
 from bayesfa.arrays import Bools, Floats, Ints
-from bayesfa.data.covariates import Covariate, declared_categories
+from bayesfa.data.categories import declared_categories, in_order, match_categories, one_spelling
+from bayesfa.data.cells import ABOVE, AT_LOWER, AT_UPPER, BELOW, EXACT
+from bayesfa.data.covariates import Covariate
 from bayesfa.data.grouping import Grouping
-from bayesfa.data.learning import check_row_count, describe_columns, screen_rows
+from bayesfa.data.inclusion import uniform_rows
+from bayesfa.data.learning import check_row_count, describe_columns, refuse_coded_categories, screen_rows
+from bayesfa.data.limits import fills_beyond, learn_limit
 from bayesfa.data.ordinals import MAX_LEVELS, Ordinal, detect_ordinals
 from bayesfa.data.outcome import check_outcome, outcome_levels, outcome_name
 from bayesfa.data.ranges import pooled
@@ -46,6 +50,7 @@ class Partial:
     absent: Bools
     outcome_levels: Floats
     declared_order: dict[str, list[Label]]
+    fills: list[Floats]  # for each limit, the least and the greatest of the cells beyond it
     detected_levels: (
         int  # the most that an ordinal column may have, if they are being detected; otherwise zero
     )
@@ -83,21 +88,28 @@ def reduce_run(X: Any, y: Any, roles: Roles, folds: int) -> Partial:
         found = detect_ordinals(source, assign_roles(roles, source.columns).unassigned, most, fewest=0)
         schema = replace(schema, ordinal_codings=sorted(found, key=lambda coding: coding.position))
     codings = [replace(coding, reference=None) for coding in schema.covariate_codings]
-    schema = replace(schema, covariate_codings=codings)
-    screened = screen_rows(
-        schema, source, y, roles, whole=False
-    )  # what it finds derived may not be so in all runs
+    limits = [replace(limit, strict=None) if limit.holder is None else limit for limit in schema.limits]
+    schema = replace(schema, covariate_codings=codings, limits=limits)
+    # What this finds derived may not be so in all runs, so the rows are encoded without it.
+    screened, source = screen_rows(schema, source, y, roles, whole=False), schema.read(source)
     table = replace(schema.encode(source, y, screened=True), levels=_held_levels(schema))
+    if roles.drop_uniform_rows:
+        table = table.take(~uniform_rows(screened, source))
+        screened = replace(screened, uniform=replace(screened.uniform, dropped=True))
     absent = np.zeros(len(table.levels), dtype=np.bool_)
     if schema.grouping is None:
         parts = [reduce_table(table.take(slice(fold, None, folds)), absent) for fold in range(folds)]
     else:
-        parts = reduce_groups(table)
+        parts = reduce_groups(table, len(schema.grouping.labels))
     levels = np.empty(0) if y is None else outcome_levels(table.values[:, -1])
-    orders = {coding.name: declared_categories(source.column(coding.position)) or [] for coding in codings}
+    orders = {
+        name: declared_categories(source.column(schema.columns.index(name))) or []
+        for name in schema.categories
+    }
+    fills = [_ends(fills_beyond(limit, source)) for limit in limits]
     # Merging copies the kept rows, so the caller is free to reuse its buffer.
     return _within_limit(
-        Partial(screened, len(table), [merge([p]) for p in parts], absent, levels, orders, most)
+        Partial(screened, len(table), [merge([p]) for p in parts], absent, levels, orders, fills, most)
     )
 
 
@@ -110,11 +122,19 @@ def join(runs: Sequence[Partial]) -> Partial:
     schema = replace(first.schema, covariate_codings=[_pooled(codings) for codings in by_covariate])
     schema = replace(schema, ordinal_codings=_pooled_ordinals(runs), derived=_pooled_derived(runs))
     schema = replace(schema, ranges=pooled([run.schema.ranges for run in runs]))
+    found = [run.schema.uniform for run in runs]
+    uniform = replace(max(found, key=lambda one: len(one.ratings)), count=sum(one.count for one in found))
+    notes = list(dict.fromkeys(note for run in runs for note in run.schema.notes))
+    schema = replace(schema, uniform=uniform, notes=notes)
     absent = np.logical_or.reduce([run.absent for run in runs])
-    if first.schema.grouping is not None:
-        seen = (label for run in runs if run.schema.grouping for label in run.schema.grouping.labels)
+    orders = {
+        name: _pooled_order([run.declared_order[name] for run in runs]) for name in first.declared_order
+    }
+    if (grouping := first.schema.grouping) is not None:
+        groupings = filter(None, (run.schema.grouping for run in runs))
+        seen = (label for other in groupings for label in other.appearance or other.labels)
         schema = replace(
-            schema, grouping=Grouping.of(first.schema.grouping.name, first.schema.grouping.position, seen)
+            schema, grouping=Grouping.of(grouping.name, grouping.position, seen, orders[grouping.name])
         )
     rows, aligned = 0, dict[int, list[Reduced]]()
     for run in runs:
@@ -124,13 +144,10 @@ def join(runs: Sequence[Partial]) -> Partial:
         rows += run.rows
     merged = [merge(aligned[place]) for place in sorted(aligned)]
     levels = outcome_levels(np.concatenate([run.outcome_levels for run in runs]))
-    orders = {
-        name: list(dict.fromkeys(category for run in runs for category in run.declared_order[name]))
-        for name in first.declared_order
-    }
+    fills = [_ends(np.concatenate(cells)) for cells in zip(*(run.fills for run in runs), strict=True)]
     overflowed = any(run.overflowed for run in runs)
     return _within_limit(
-        Partial(schema, rows, merged, absent, levels, orders, first.detected_levels, overflowed)
+        Partial(schema, rows, merged, absent, levels, orders, fills, first.detected_levels, overflowed)
     )
 
 
@@ -151,11 +168,14 @@ def finish(run: Partial | None) -> tuple[Schema, list[Reduced]]:
         if len(own.labels) > 1 or own.scale or not run.detected_levels
     ]
     kept = [own for own in kept if run.schema.columns[own.position] not in run.schema.derived]
-    run = _relabel(run, kept, final=True)
+    run = _settle_limits(_relabel(run, kept, final=True))
     if run.schema.outcome is not None:
         check_outcome(run.outcome_levels, run.schema.outcome)
-    codings = [_ordered(coding, run.declared_order[coding.name]) for coding in run.schema.covariate_codings]
+    codings = [
+        _ordered(coding, run.declared_order.get(coding.name)) for coding in run.schema.covariate_codings
+    ]
     schema = replace(run.schema, covariate_codings=codings)
+    refuse_coded_categories(schema, {})
     folds = _recode(_collapse(run, run.unseen), schema)
     # A variable without a range takes no part.
     is_derived = np.isin([*schema.variables, ""][: len(schema.levels)], list(schema.derived))
@@ -179,7 +199,7 @@ def _places(run: Partial, schema: Schema, earlier_rows: int) -> list[int]:
     """Return which of the joined folds, or groups, each of a run's belongs to."""
     if run.schema.grouping is None or schema.grouping is None:
         return [(fold + earlier_rows) % len(run.folds) for fold in range(len(run.folds))]
-    return [list(map(str, schema.grouping.labels)).index(str(label)) for label in run.schema.grouping.labels]
+    return list(match_categories(run.schema.grouping.labels, schema.grouping.labels))
 
 
 def _held_levels(schema: Schema) -> Ints:
@@ -255,21 +275,53 @@ def _relabel(run: Partial, codings: list[Ordinal], final: bool = False) -> Parti
 def _pooled(codings: Sequence[Covariate]) -> Covariate:
     if codings[0].categories is None:
         return codings[0]
-    categories = {str(category): category for coding in codings for category in coding.categories or ()}
-    return replace(codings[0], categories=list(categories.values()))
+    seen = (category for coding in codings for category in coding.categories or ())
+    return replace(codings[0], categories=one_spelling(seen))
 
 
-def _ordered(coding: Covariate, declared: list[Label]) -> Covariate:
+def _pooled_order(orders: Sequence[list[Label]]) -> list[Label]:
+    """Return the declared order that has every run's categories. Where each run declares only its own, they sort."""
+    longest, seen = max(orders, key=len), one_spelling(category for order in orders for category in order)
+    return longest if len(longest) >= len(seen) else in_order(seen)
+
+
+def _ordered(coding: Covariate, declared: list[Label] | None) -> Covariate:
     if coding.categories is None:
         return coding
-    ranks = {category: rank for rank, category in enumerate(declared)}
-    categories = sorted(coding.categories, key=lambda item: (ranks.get(item, len(ranks)), str(item)))
+    categories = in_order(coding.categories, declared)
     return replace(coding, categories=categories, reference=categories[0])
+
+
+def _ends(cells: Floats) -> Floats:
+    return cells if len(cells) < 2 else np.array([cells.min(), cells.max()])
+
+
+def _settle_limits(run: Partial) -> Partial:
+    """Decide, from all the rows, whether the cells that equal a limit were measured or censored."""
+    limits = [learn_limit(limit, fills) for limit, fills in zip(run.schema.limits, run.fills, strict=True)]
+    folds = []
+    for fold in run.folds:
+        measured = False
+        for limit in limits:
+            codes = fold.rest.codes[:, run.schema.positions.index(limit.position)]
+            undecided, censored = (AT_LOWER, BELOW) if limit.side < 0 else (AT_UPPER, ABOVE)
+            measured |= bool(limit.strict and undecided in codes)
+            codes[codes == undecided] = EXACT if limit.strict else censored
+        if measured and not fold.rest.levels.any():  # some rows may now be complete
+            others = replace(fold, rest=fold.rest.take(slice(0)))
+            folds.append(merge([others, reduce_table(fold.rest.table(), run.absent)]))
+        else:
+            folds.append(fold)
+    return replace(run, schema=replace(run.schema, limits=limits), folds=folds)
 
 
 def _recode(run: Partial, schema: Schema) -> list[Reduced]:
     """Give the folds another schema's design. A category that the run never saw is a column of zeros."""
-    old, new = run.schema.terms, schema.terms
+    pairs = zip(run.schema.covariate_codings, schema.covariate_codings, strict=True)
+    old, new = (
+        replace(run.schema, covariate_codings=[_respelled(*pair) for pair in pairs]).terms,
+        schema.terms,
+    )
     if old == new:
         return run.folds
     selection = (np.array(old, dtype=str)[:, None] == np.array(new, dtype=str)).astype(np.float64)
@@ -281,6 +333,13 @@ def _recode(run: Partial, schema: Schema) -> list[Reduced]:
         )
         for fold in run.folds
     ]
+
+
+def _respelled(coding: Covariate, pooled: Covariate) -> Covariate:
+    if coding.categories is None or pooled.categories is None:
+        return coding
+    places = match_categories(coding.categories, pooled.categories)
+    return replace(coding, categories=[pooled.categories[place] for place in places])
 
 
 def _collapse(run: Partial, absent: Bools) -> Partial:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bayesfa.arrays import Bools, Floats, Ints
 from bayesfa.data.cells import EXACT, Cells
+from bayesfa.data.design import orthonormalize
 from bayesfa.data.filling import fill_in
 from bayesfa.data.reduction import Reduced
 from bayesfa.data.roots import compact
@@ -143,7 +144,8 @@ def prepare(reduced: Reduced, units: Units, keep_rows: bool = False) -> Problem:
     With `keep_rows`, the rows of `reduced.rest` stay explicit even if they turn out to be complete.
     """
     rest, terms, collapsed = reduced.rest, reduced.rest.design.shape[1], len(reduced.root)
-    basis, to_coefficients = _orthonormalize(np.vstack([reduced.root[:, :terms], rest.design]))
+    vectors, to_coefficients, _ = orthonormalize(reduced.design)
+    basis = np.ascontiguousarray(vectors.T)
     rows = reduced.count + len(rest)
     residual_df = rows - len(basis)
     if residual_df < 1:
@@ -180,15 +182,6 @@ def prepare(reduced: Reduced, units: Units, keep_rows: bool = False) -> Problem:
     )
     explicit = (keep_rows and len(rest)) or (cells.codes != EXACT).any()
     return problem if explicit else problem._complete(data, basis)
-
-
-def _orthonormalize(design: Floats) -> tuple[Floats, Floats]:
-    """Return orthonormal rows that span the design's columns, and the matrix that the design takes to them."""
-    lengths = np.linalg.norm(design, axis=0)
-    lengths[lengths == 0.0] = 1.0
-    left, values, right = np.linalg.svd(design / lengths, full_matrices=False)
-    real = values > 1e-11
-    return np.ascontiguousarray(left[:, real].T), right[real].T / values[real] / lengths[:, None]
 
 
 def _project_out(data: Floats, basis: Floats) -> Floats:

@@ -46,6 +46,11 @@ class Reduced:
     high: Floats
     empty: int = 0
 
+    @property
+    def design(self) -> Floats:
+        """A root of the design's cross-products: its part of `root`, and then the other rows'."""
+        return np.vstack([self.root[:, : self.rest.design.shape[1]], self.rest.design])
+
 
 def reduce_table(table: Table, absent: Bools | None = None) -> Reduced:
     """Collapse the rows that can be. Parts that will be merged must share the whole table's `absent` mask."""
@@ -81,10 +86,10 @@ def _copies(weights: Floats) -> Ints:
     return np.diff(np.floor(0.5 + np.cumsum(weights)), prepend=0.0).astype(np.intp)
 
 
-def reduce_groups(table: Table) -> list[Reduced]:
+def reduce_groups(table: Table, count: int = 0) -> list[Reduced]:
     """Reduce each group's rows by themselves. With groups, no variable counts as absent."""
     absent = None if table.groups is None else np.zeros(len(table.levels), np.bool_)
-    return [reduce_table(rows, absent) for rows in table.by_group()]
+    return [reduce_table(rows, absent) for rows in table.by_group(count)]
 
 
 def absent_variables(table: Table) -> Bools:
@@ -158,6 +163,7 @@ def _moment_schema(
     assigned = assign_roles(roles, predictors.columns)
     needing_rows = {"ordinal": assigned.ordinal, "log_transform": assigned.logged, "limits": assigned.limits}
     needing_rows["a survey design"] = assigned.survey.positions if assigned.survey else []
+    needing_rows["drop_uniform_rows"] = [0] if roles.drop_uniform_rows else []
     if named := [role for role, given in needing_rows.items() if given]:
         raise ValueError(f"A covariance matrix is not enough for {' or '.join(named)}. Fit the rows instead.")
     name = None if not last else columns[last[0]] if source.names else "y"

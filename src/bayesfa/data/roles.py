@@ -14,6 +14,8 @@ from bayesfa.data.limits import Limit
 from bayesfa.data.source import listing
 from bayesfa.data.survey import Survey, SurveyColumns
 
+MOST_VARIABLES = 200_000
+
 Column = str | int
 Columns = Column | Iterable[Column] | None
 Missing = float | str | Iterable[float | str] | Mapping[Any, Any] | None
@@ -40,6 +42,9 @@ class Roles:
         False  # whether ordinal="auto" takes levels as they are observed, with nothing latent behind them
     )
     classifies: bool = False  # whether the outcome is one of two classes
+    pos_label: Any = None
+    drop_uniform_rows: bool = False
+    ratings: list[int] | None = None  # where the rating items are, if earlier rows have shown it
 
     @property
     def detects_ordinal(self) -> bool:
@@ -68,8 +73,9 @@ class Assignment:
 
 def assign_roles(roles: Roles, columns: list[str]) -> Assignment:
     """Find the columns that the roles name. "all" means every variable whose other roles allow it."""
-    if not isinstance(roles.center, bool | np.bool_):
-        raise ValueError(f"center must be True or False, not {roles.center!r}.")
+    for name in ("center", "drop_uniform_rows"):
+        if not isinstance(getattr(roles, name), bool | np.bool_):
+            raise ValueError(f"{name} must be True or False, not {getattr(roles, name)!r}.")
     places = {name: position for position, name in enumerate(columns)}
     all_ordinal, all_logged = _is_keyword(roles.ordinal, "all"), _is_keyword(roles.log_transform, "all")
     covariates = find_columns(roles.covariates, places, "covariates")
@@ -96,6 +102,8 @@ def assign_roles(roles: Roles, columns: list[str]) -> Assignment:
         ignored = set(range(len(columns))) - set(variables) - unmodelled
         ordinal, logged = ([j for j in own if j not in ignored] for own in (ordinal, logged))
         limits = [limit for limit in limits if limit.position not in ignored]
+    if len(variables) > MOST_VARIABLES:
+        raise ValueError(f"There are {len(variables):,} variables, and the limit is {MOST_VARIABLES:,}.")
     if all_ordinal:
         ordinal = sorted(set(variables) - limited - set(logged))
     if all_logged:

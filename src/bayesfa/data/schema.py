@@ -1,6 +1,7 @@
 """What a fit remembers about its columns, so that every later table is read the same way."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -23,6 +24,7 @@ from bayesfa.data.screening import Columns, check_new
 from bayesfa.data.source import Label, Source, as_source, listing
 from bayesfa.data.survey import SurveyColumns
 from bayesfa.data.table import Table
+from bayesfa.data.uniform import UniformRows
 from bayesfa.dialect import either
 
 LENIENCY = 10.0
@@ -56,7 +58,9 @@ class Schema:
     selective : bool
         Whether the variables were chosen by name, so that later frames need only the columns that are used.
     survey, gaps, classes
-        Where a sampling design is; how covariates are imputed; and a binary outcome's two values. Each may be None.
+        Where a sampling design is; how covariates are imputed; and a binary outcome's two values, of which
+        effects are for the second. Each may be None.
+    uniform : UniformRows
     """
 
     columns: list[str]
@@ -77,6 +81,7 @@ class Schema:
     survey: SurveyColumns | None = None
     gaps: GapModel | None = field(default=None, compare=False)
     classes: list[Label] | None = None
+    uniform: UniformRows = field(default_factory=UniformRows, compare=False)
 
     def __post_init__(self) -> None:
         if len(self.positions) + (self.outcome is not None) < 2:
@@ -104,6 +109,16 @@ class Schema:
         """The names of the design's columns."""
         coded = [term for covariate in self.covariate_codings for term in covariate.terms]
         return ["intercept", *coded] if self.center else coded
+
+    @property
+    def categories(self) -> dict[str, list[Label]]:
+        """Those of each covariate that has them, and of the groups."""
+        coded = {
+            coding.name: coding.categories
+            for coding in self.covariate_codings
+            if coding.categories is not None
+        }
+        return coded if self.grouping is None else coded | {self.grouping.name: self.grouping.labels}
 
     @property
     def ordinal(self) -> dict[str, list[Label]]:
@@ -140,7 +155,7 @@ class Schema:
 
     def plain_values(self, X: Any) -> Floats | None:
         """Return X as it is, checked and with no outcome, if none of its columns has a role."""
-        return self._checked_values(self._read(X), False) if self._is_plain else None
+        return self._checked_values(self.read(X), False) if self._is_plain else None
 
     def encode(self, X: Any, y: Any = None, *, screened: bool = False, fill: bool = True) -> Table:
         """Check some rows and put them in the model's form. The outcome is missing if `y` is None.
@@ -148,7 +163,7 @@ class Schema:
         The rows that the schema was learned from are `screened` already. Without `fill`, any covariate may have
         gaps, and they stay NaN.
         """
-        source = self._read(X)
+        source = self.read(X)
         numbers = self._checked_values(source, screened)
         if self._is_plain and self.outcome is None and not self.derived:
             return Table(numbers, design_matrix(source, [], self.center), self.levels)
@@ -186,7 +201,7 @@ class Schema:
             raise ValueError(
                 "To fill in X, pass it with the columns of its survey design, which may be empty."
             )
-        source = self.codes.blank(source, source.columns) if self._is_rearranged(source) else self._read(X)
+        source = self.codes.blank(source, source.columns) if self._is_rearranged(source) else self.read(X)
         modelled = [position for position in self.positions if self.columns[position] not in self.derived]
         found = {
             source.columns.index(self.columns[j]) if self._is_rearranged(source) else j: j for j in modelled
@@ -226,6 +241,7 @@ class Schema:
             name: [kind(**part) for part in fields[name]] for name, kind in parts.items()
         }
         rebuilt["codes"] = Codes(**fields.get("codes", {}))
+        rebuilt["uniform"] = UniformRows(**fields.get("uniform", {}))
         rebuilt["ranges"] = Ranges.from_lists(fields["ranges"]) if fields.get("ranges") else None
         rebuilt["grouping"] = fields.get("grouping") and Grouping(**fields["grouping"])
         rebuilt["survey"] = fields.get("survey") and SurveyColumns(**fields["survey"])
@@ -250,7 +266,8 @@ class Schema:
         """Tell whether a frame has other columns than the fitted one, and may, as the model chose its own."""
         return self.selective and self.named and source.names not in (None, self.columns)
 
-    def _read(self, X: Any) -> Source:
+    def read(self, X: Any) -> Source:
+        """Return rows with the fit's columns, and with its codes missing."""
         source = as_source(X)
         if self._is_rearranged(source):
             roles: list[Covariate | Grouping] = [*self.covariate_codings, *filter(None, [self.grouping])]
@@ -266,7 +283,7 @@ class Schema:
         return self.codes.blank(source, self.columns)
 
     @cached_property
-    def _numeric(self) -> list[int]:
+    def numeric_positions(self) -> list[int]:
         """Where the variables that are given as numbers are in X, followed by such covariates."""
         worded = {position for position, coding in self._ordinals.items() if coding.scale is not None}
         covariates = [coding.position for coding in self.covariate_codings if coding.categories is None]
@@ -281,26 +298,38 @@ class Schema:
         ]
         skewed += [limit.position for limit in self.limits]
         return (
-            None if self._numeric == list(range(len(self.columns))) else self._numeric,
-            [self.columns[position] for position in self._numeric],
-            np.where(np.isin(self._numeric, skewed), LENIENCY, 1.0),
+            None if self.numeric_positions == list(range(len(self.columns))) else self.numeric_positions,
+            [self.columns[position] for position in self.numeric_positions],
+            np.where(np.isin(self.numeric_positions, skewed), LENIENCY, 1.0),
         )
 
     def numeric_columns(self, source: Source) -> Columns:
         """Return the variables and covariates that are given as numbers."""
         positions, names, leniency = self._numeric_columns
-        return Columns(source.floats(positions), self._numeric, names, source, leniency)
+        return Columns(source.floats(positions), self.numeric_positions, names, source, leniency)
+
+    def answers(self, source: Source, numbers: Floats, among: Iterable[int]) -> dict[int, Floats]:
+        """Return some variables as numbers, given the `numeric_columns`. Ordered categories count from one."""
+        places = {position: place for place, position in enumerate(self.numeric_positions)}
+
+        def ranks(coding: Ordinal) -> Floats:
+            levels = np.nan_to_num(coding.encode(source), nan=-1).astype(np.intp)
+            return np.array([*((coding.scale or []).index(seen) + 1 for seen in coding.labels), np.nan])[
+                levels
+            ]
+
+        return {j: numbers[:, places[j]] if j in places else ranks(self._ordinals[j]) for j in among}
 
     def _checked_values(self, source: Source, screened: bool) -> Floats:
         columns = self.numeric_columns(source)
-        if not screened and self._numeric:
+        if not screened and self.numeric_positions:
             check_new(columns, self.ranges, self.codes.keep)
         return columns.values
 
     def _variable_values(self, source: Source, numbers: Floats) -> Floats:
         """Return a new array of the variables, with room for the outcome."""
         values = np.empty((len(source), len(self.levels)))
-        places = [self._places[position] for position in self._numeric if position in self._places]
+        places = [self._places[position] for position in self.numeric_positions if position in self._places]
         values[:, places if len(places) < len(self.positions) else slice(len(places))] = numbers[
             :, : len(places)
         ]

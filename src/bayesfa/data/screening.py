@@ -33,7 +33,9 @@ class Columns:
 
 def check_training(cells: Columns, keep_codes: bool) -> Ranges:
     """Return the ranges of rows that are about to be fitted, having refused cells that can't be real."""
-    values = cells.values
+    values, disordered = cells.values, getattr(cells.source.data, "attrs", {}).get("disordered", {})
+    for name in () if keep_codes else filter(disordered.__contains__, cells.names):
+        raise ValueError(disordered[name])
     extremes = lane_extremes(cells.values)
     _refuse_infinity(cells, *extremes)
     lows, highs = map(without_false_zeros, extremes)

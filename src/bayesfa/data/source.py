@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
-from bayesfa.arrays import Floats, Ints
+from bayesfa.arrays import Bools, Floats, Ints
 from bayesfa.data.codes import is_false_zero, without_false_zeros
 from bayesfa.dialect import either
 
@@ -54,6 +54,11 @@ class Source:
         if isinstance(self.data, np.ndarray):
             return self.data[:, position]
         return self.data[self.data.columns[position]]
+
+    def take(self, rows: Bools) -> "Source":
+        """Return some of the rows. Messages still give the places that they had among all."""
+        frame = pd.DataFrame(self.data, copy=False) if isinstance(self.data, np.ndarray) else self.data
+        return Source(frame.iloc[rows], self.names)
 
     def distinct(self, position: int) -> tuple[Ints, list[Label]]:
         """Return each cell's place among a column's distinct labels (-1 if it is missing), and the labels."""

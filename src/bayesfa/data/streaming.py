@@ -38,6 +38,7 @@ def reduce_chunks(
             check_alike(pending[0].schema, pending[-1].schema)
         except ValueError as error:
             raise ValueError(either(f"In chunk {number} (counting from 0): {error}", str(error))) from error
+        roles = replace(roles, ratings=roles.ratings or pending[-1].schema.uniform.ratings or None)
         if len(pending) > _BATCH or _is_bulky(pending):
             pending = [join(pending)]
         if roles.detects_ordinal and not pending[0].schema.ordinal_codings:

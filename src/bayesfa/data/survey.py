@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfa.arrays import Floats, Ints
+from bayesfa.data.categories import category_key
 from bayesfa.data.source import Source
 
 
@@ -56,8 +57,8 @@ class SurveyColumns:
                 frame.insert(min(position, frame.shape[1]), columns[position], np.nan)
         return Source(frame, list(frame.columns))
 
-    def read(self, source: Source) -> tuple[Floats, Ints, Ints]:
-        """Return each row's weight and cluster, and each cluster's stratum."""
+    def read_weights(self, source: Source) -> Floats:
+        """Return each row's weight."""
         weights = source.number_column(self.weights)
         if (bad := ~(weights >= 0.0)).any():
             where = source.cell(int(bad.argmax()), self.weights)
@@ -66,6 +67,10 @@ class SurveyColumns:
             )
         if not weights.any():
             raise ValueError(f"Every survey weight in {source.columns[self.weights]!r} is zero.")
+        return weights
+
+    def read_design(self, source: Source) -> tuple[Ints, Ints]:
+        """Return each row's cluster, and each cluster's stratum."""
         strata = np.zeros(len(source), np.intp) if self.strata is None else _codes(source, self.strata)
         units = np.arange(len(source)) if self.clusters is None else _codes(source, self.clusters)
         _, first, clusters = np.unique(strata * len(source) + units, return_index=True, return_inverse=True)
@@ -75,14 +80,14 @@ class SurveyColumns:
                 "estimated. Merge it with a similar stratum. If rows were dropped to study a subgroup, keep them "
                 "with a weight of 0 instead."
             )
-        return weights, clusters, strata[first]
+        return clusters, strata[first]
 
 
 def _codes(source: Source, position: int) -> Ints:
-    codes = source.distinct(position)[0]
+    codes, found = source.distinct(position)
     if (codes < 0).any():
         raise ValueError(f"The survey design is missing in {source.cell(int(codes.argmin()), position)}.")
-    return codes
+    return np.asarray(pd.factorize(np.array(list(map(category_key, found)), object))[0][codes])
 
 
 def design_df(clusters: Ints, strata: Ints) -> int:

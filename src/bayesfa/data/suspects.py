@@ -281,15 +281,39 @@ def disguised_codes(sample: Floats, ranges: Ranges) -> list[Suspect]:
     to it. People who skip an item are ordinary on the others, or skip them all.
     """
     found = []
-    is_short = (ranges.rating > 0) & (ranges.high - ranges.low >= 3)
+    is_short = (ranges.rating > 0) & (ranges.high - ranges.low >= 2)
     for low, high in set(zip(ranges.low[is_short], ranges.high[is_short], strict=True)):
         places = np.flatnonzero(is_short & (ranges.low == low) & (ranges.high == high))
         items = sample[:, places[:100]]
         for end, inwards in ((low, 1), (high, -1)):
-            if len(places) >= FEWEST_ITEMS and _is_no_answer(items, end, end + inwards):
+            if high - low > 2:
+                is_code = _is_no_answer(items, end, end + inwards)
+            else:
+                is_code = (end, inwards) == (0, 1) and _zero_is_no_answer(items)
+            if len(places) >= FEWEST_ITEMS and is_code:
                 reason = f"people who have it don't answer like those with {end + inwards:g}"
                 found += [Suspect(int(place), float(end), reason) for place in places]
     return found
+
+
+def _zero_is_no_answer(items: Floats) -> bool:
+    """Tell whether 0 is the rarest of 0, 1 and 2, and goes with more 2s on the related items than 1 does.
+
+    Zeros on those other items don't count, since people who skip one item skip others.
+    """
+    zeros, ones, twos = (items == level for level in range(3))
+    if not _FEWEST_VALUES <= zeros.sum() < min(ones.sum(), twos.sum()):
+        return False
+    answered = (ones | twos).astype(float)
+    if zeros[~answered.any(axis=1)].sum() >= 0.95 * zeros.sum():
+        return True
+    scores = answered * (twos - twos.sum(axis=0) / np.maximum(answered.sum(axis=0), 1))
+    relations = scores.T @ scores / np.maximum(answered.T @ answered, 1) * (1 - np.eye(items.shape[1]))
+    weight = answered @ np.abs(relations)
+    expected = scores @ relations / np.where(weight > 0, weight, np.inf)
+    with_one = (expected * ones).sum(axis=0) / np.maximum(ones.sum(axis=0), 1)
+    excess = ((expected - with_one) * zeros * (weight > 0)).sum(axis=1)
+    return bool(excess.sum() > 3 * np.linalg.norm(excess - zeros.sum(axis=1) * excess.sum() / zeros.sum()))
 
 
 def _is_no_answer(items: Floats, end: float, beside: float) -> bool:

@@ -24,6 +24,7 @@ class Table:
         The number of levels of each ordinal variable, and zero for a continuous one.
     side : array of shape (rows, variables), or None if nothing is censored
         -1 where the true value is at or below the one held, 1 where it is at or above, and otherwise 0.
+        It is doubled for a cell at a limit that may yet turn out to be strict.
     groups : array of shape (rows,), or None
         The number of each row's group, if the model has groups.
     weights, clusters : arrays of shape (rows,), or None
@@ -49,12 +50,15 @@ class Table:
         """Roughly what a row's likelihood costs, where that of a row without ordinal or censored cells is 1."""
         return 20 if self.levels.any() or self.side is not None else 1
 
-    def by_group(self) -> Iterator["Table"]:
-        """Yield each group's rows, in the groups' order; or all as one, if there are no groups."""
+    def by_group(self, count: int = 0) -> Iterator["Table"]:
+        """Yield each group's rows, in order and for at least `count` groups; or all as one, if there are none."""
         if self.groups is None:
             yield self
         else:
-            order, ends = np.argsort(self.groups, kind="stable"), np.cumsum(np.bincount(self.groups))
+            order, ends = (
+                np.argsort(self.groups, kind="stable"),
+                np.cumsum(np.bincount(self.groups, minlength=count)),
+            )
             yield from map(self.take, np.split(order, ends[:-1]))
 
     def take(self, rows: Ints | Bools | slice) -> "Table":

@@ -1,16 +1,23 @@
 """The rows that a model is fitted to: weighted, in a survey's clusters, and with their covariates' gaps filled."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesfa.arrays import Floats, Ints
+from bayesfa.arrays import Bools, Floats, Ints
+from bayesfa.data.categories import find_categories, match_categories
+from bayesfa.data.covariates import Covariate
 from bayesfa.data.gaps import learn_gaps
+from bayesfa.data.inclusion import fingerprint, take_rows, uniform_rows, unsupported_rows
+from bayesfa.data.learning import learn_schema
+from bayesfa.data.roles import Roles, assign_roles
 from bayesfa.data.schema import Schema
-from bayesfa.data.source import as_source
+from bayesfa.data.source import Source, as_source
 from bayesfa.data.table import Table
 from bayesfa.dialect import either, setting
+from bayesfa.wording import counted
 
 _MOST_REPEATED = 2e7  # cells; past this, complete rows are weighted instead, which gives the same likelihood
 _WIDE = 3  # rows for each column
@@ -21,24 +28,33 @@ class Training(NamedTuple):
     table: Table
     origin: Ints  # the row of X behind each of the table's
     strata: Ints | None  # of each of a survey's clusters
+    fingerprint: str | None  # of X, if the table is anything but its rows as they are
 
 
-def training_rows(schema: Schema, X: Any, y: Any, sample_weight: Any, seed: int) -> Training:
-    """Encode the rows that a schema was learned from. Gaps in the covariates get one random imputation."""
-    table, strata = schema.encode(X, y, screened=True, fill=False), None
-    weights, origin = None, np.arange(len(table))
-    if schema.survey is not None:
-        if sample_weight is not None:
-            raise ValueError(f"A survey has its own weights, so leave out {setting('sample_weight')}.")
-        weights, clusters, strata = schema.survey.read(as_source(X))
-        table = replace(table, weights=weights / weights[weights > 0.0].mean(), clusters=clusters)
+def training_rows(X: Any, y: Any, roles: Roles, sample_weight: Any, seed: int) -> Training:
+    """Learn a schema from the rows that count, and encode them. Gaps in the covariates get one random imputation."""
+    source = as_source(X)
+    survey, weights, strata = assign_roles(roles, source.columns).survey, None, None
+    if survey is not None and sample_weight is not None:
+        raise ValueError(f"A survey has its own weights, so leave out {setting('sample_weight')}.")
+    if survey is not None:
+        weights = survey.read_weights(source)
     elif sample_weight is not None:
-        weights = _frequencies(sample_weight, len(table))
-        if (weights % 1.0).any() or weights.sum() * table.values.shape[1] > _MOST_REPEATED:
+        weights = _frequencies(sample_weight, len(source))
+    schema, kept = _learn_counted(
+        source, y, roles, np.ones(len(source), bool) if weights is None else weights > 0
+    )
+    table = schema.encode(*take_rows(source, y, kept), screened=True, fill=False)
+    origin = np.arange(len(table))
+    if weights is not None:
+        weights = weights[kept]
+        if survey is not None:
+            clusters, strata = survey.read_design(source)  # a cluster counts even if none of its rows does
+            table = replace(table, weights=weights / weights.mean(), clusters=clusters[kept])
+        elif (weights % 1.0).any() or weights.sum() * table.values.shape[1] > _MOST_REPEATED:
             table = replace(table, weights=weights)
         else:
-            origin, weights = origin.repeat(weights.astype(np.intp)), None
-    origin = origin if weights is None else origin[weights > 0.0]
+            origin = origin.repeat(weights.astype(np.intp))
     if len(origin) <= _WIDE * table.values.shape[1]:
         # Few rows reach the sampler as they are. In a fixed order, the draws don't depend on the one given.
         key = np.nan_to_num(table.values[origin]) * np.sin(np.arange(1.0, table.values.shape[1] + 1))
@@ -49,7 +65,43 @@ def training_rows(schema: Schema, X: Any, y: Any, sample_weight: Any, seed: int)
         _require_covariates(schema, table)
         gaps = learn_gaps(table, schema.outcome is not None)
         schema, table = replace(schema, gaps=gaps), gaps.fill(table, np.random.default_rng([seed, 2]))
-    return Training(schema, table, origin, strata)
+    is_altered = weights is not None or schema.gaps is not None or not kept.all()
+    digest = fingerprint(schema, schema.read(source)) if is_altered else None
+    return Training(schema, table, np.flatnonzero(kept)[origin], strata, digest)
+
+
+def _learn_counted(source: Source, y: Any, roles: Roles, weighted: Bools) -> tuple[Schema, Bools]:
+    """Return the schema of the rows that count, which owes nothing to the others, and a mask of those rows."""
+    rows, outcomes = take_rows(source, y, weighted)
+    schema = learn_schema(rows, roles, outcomes)
+    uniform, notes = replace(schema.uniform, dropped=bool(roles.drop_uniform_rows)), []
+    rows, kept = schema.read(rows), np.ones(len(rows), bool)
+    if uniform.dropped:
+        kept = ~uniform_rows(schema, rows)
+    if y is not None and (unsupported := unsupported_rows(schema, *take_rows(rows, outcomes, kept))).any():
+        kept[kept] = ~unsupported
+        notes.append(
+            f"Left out: {counted(int(unsupported.sum()), 'row')} with a value of a covariate at which no row has an "
+            "outcome."
+        )
+    mask = weighted.copy()
+    mask[weighted] = kept
+    if not kept.all():
+        rows, outcomes = take_rows(source, y, mask)
+        schema = learn_schema(rows, roles, outcomes)
+    if not mask.all():
+        whole = schema.read(source)
+        schema = replace(
+            schema, covariate_codings=[_with_unused(coding, whole) for coding in schema.covariate_codings]
+        )
+    return replace(schema, uniform=uniform, notes=[*schema.notes, *notes]), mask
+
+
+def _with_unused(coding: Covariate, source: Source) -> Covariate:
+    if coding.categories is None:
+        return coding
+    found = find_categories(source, coding.position)
+    return replace(coding, unused=list(compress(found, match_categories(found, coding.categories) < 0)))
 
 
 def refuse_weights(sample_weight: Any) -> None:

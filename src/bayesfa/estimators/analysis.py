@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 from bayesfa.data.distributed import is_dask, reduce_dask
-from bayesfa.data.learning import learn_schema
 from bayesfa.data.reduction import reduce_covariance, reduce_table
 from bayesfa.data.roles import Columns, Missing
 from bayesfa.data.streaming import reduce_chunks
@@ -55,6 +54,8 @@ class FactorAnalysis(FactorModel):
         Values that stand for a missing cell, such as [-999]. They hold for new rows too.
     keep_codes : bool
         Whether values that look like such codes or like typing slips are real. By default they stop a fit.
+    drop_uniform_rows : bool
+        Whether to leave out the rows that give one answer to every rating item. The summary counts them either way.
     method : "gibbs", "nuts", "advi", or an object with their settings
     chains : int
     warmup, draws, thin : int, optional
@@ -96,6 +97,7 @@ class FactorAnalysis(FactorModel):
         log_transform: Columns = None,
         missing: Missing = None,
         keep_codes: bool = False,
+        drop_uniform_rows: bool = False,
         survey: Survey | None = None,
         method: Method | str = "gibbs",
         chains: int = 4,
@@ -119,9 +121,8 @@ class FactorAnalysis(FactorModel):
             refuse_weights(sample_weight)
             schema, (reduced,) = reduce_dask(X, None, roles)
             return self._fit_data(Data(schema, (reduced,), "chunks"), request)
-        schema = learn_schema(X, roles)
+        schema, table, _, strata, fingerprint = training_rows(X, None, roles, sample_weight, request.seed)
         check_shape(schema, request)
-        schema, table, _, strata = training_rows(schema, X, None, sample_weight, request.seed)
         kept = table if request.method.wants_rows or schema.gaps or schema.survey else None
         data = Data(
             schema,
@@ -130,6 +131,7 @@ class FactorAnalysis(FactorModel):
             table=kept,
             strata=strata,
             weighted=sample_weight is not None,
+            fingerprint=fingerprint,
         )
         del table  # which is several times the size of ordinal cells
         return self._fit_data(data, request, X)
@@ -203,6 +205,7 @@ class SparseFactorAnalysis(FactorAnalysis):
         log_transform: Columns = None,
         missing: Missing = None,
         keep_codes: bool = False,
+        drop_uniform_rows: bool = False,
         survey: Survey | None = None,
         method: Method | str = "gibbs",
         chains: int = 4,
@@ -251,6 +254,7 @@ class ProbabilisticPCA(FactorAnalysis):
         log_transform: Columns = None,
         missing: Missing = None,
         keep_codes: bool = False,
+        drop_uniform_rows: bool = False,
         survey: Survey | None = None,
         method: Method | str = "gibbs",
         chains: int = 4,

@@ -1,13 +1,16 @@
 """The coefficients of a model with an outcome, whether it is a number or a class."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesfa.arrays import Floats
+from bayesfa.data.inclusion import survey_weights, take_rows
 from bayesfa.data.roles import Columns
+from bayesfa.data.source import Source, as_source
 from bayesfa.data.table import Table
 from bayesfa.estimators.effects import DECILES, Measure, describe_measure, effects_table, joint_curve
 from bayesfa.estimators.results import required
@@ -72,7 +75,8 @@ class Coefficients(RowMethods, ABC):
         from one of their `quantiles` to the other. The columns "from" and "to" hold those values.
 
         "mean" is the coefficient that predicts. Where there is a column "unshrunk", the intervals are confidence
-        intervals, and "sd" is that estimate's standard error. Otherwise both describe the posterior.
+        intervals, and "sd" is that estimate's standard error. Otherwise both describe the posterior. A term
+        that is not identified has no numbers. A classifier's table names its positive class in `columns.name`.
         """
         if isinstance(exposures, float):  # which is no column: `ci_prob` may be given alone, by position
             return effects_table(self.fit_, None, quantiles, exposures)
@@ -90,13 +94,33 @@ class Coefficients(RowMethods, ABC):
     def contrast(self, a: Any, b: Any, ci_prob: float = 0.95) -> pd.Series:
         """Return the average expected outcome of the rows in `a` less that of the rows in `b`, as in `effects`.
 
-        Both are tables like X. For a classifier it is a difference in the probability of the second class.
+        Both are tables like X. After a survey, one that has the column of weights is averaged with them. For a
+        classifier it is a difference in the probability of the positive class.
         """
-        first, second = (self._average_outcome(self._encode(own)) for own in (a, b))
+        first, second = (self._average_outcome(self._weighted(own)) for own in (a, b))
+        is_risk = self.fit_.schema.classes is not None
         table = describe_measure(
-            self.fit_, lambda draws: first(draws) - second(draws), ci_prob, self._most_draws
+            self.fit_, lambda draws: first(draws) - second(draws), ci_prob, self._most_draws, is_risk
         )
         return table.iloc[0].rename("contrast")
+
+    def _weighted(self, X: Any) -> Table:
+        source = self.fit_.schema.read(X)
+        if (weights := survey_weights(self.fit_.schema, source)) is None:
+            return self._encode(source)
+        return replace(self._encode(source.take(weights > 0.0)), weights=weights[weights > 0.0])
+
+    def _rows_with_outcome(self, X: Any, y: Any, sample_weight: Any) -> tuple[Source, Floats, Floats | None]:
+        """Return the rows that a score counts, their outcomes as the fit reads them, and their weights."""
+        source = as_source(X)
+        outcomes = self.fit_.schema.read_outcome(y, source)
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        counted = ~np.isnan(outcomes) & (True if weights is None else weights != 0.0)
+        return (
+            take_rows(source, None, counted)[0],
+            outcomes[counted],
+            None if weights is None else weights[counted],
+        )
 
     @abstractmethod
     def _average_outcome(self, table: Table) -> Measure:

@@ -47,7 +47,7 @@ def compare(fits: Mapping[Any, Any], X: Any, y: Any = None) -> pd.DataFrame:
             raise ValueError(
                 f"{first!r} and {name!r} differ in their {differing[0]}, so their likelihoods can't be compared."
             )
-    rows = np.array([model.loo(X, y).elpd_i.to_numpy() for model in fits.values()])
+    rows = np.array([model._leave_one_out(X, y).left_out for model in fits.values()])
     losses = rows - rows[rows.sum(axis=1).argmax()]
     table = pd.DataFrame(
         {

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from bayesfa.data.distributed import is_dask, reduce_dask
-from bayesfa.data.learning import learn_schema
 from bayesfa.data.reduction import reduce_covariance, reduce_groups
 from bayesfa.data.roles import Column, Columns, Missing, Roles
 from bayesfa.data.source import as_source
@@ -43,17 +42,18 @@ class ConfirmatoryFactorAnalysis(GroupedMethods):
     std_lv : bool
         Whether each factor's (residual) variance is fixed at one, in place of its first loading.
     groups : column, optional
-        Divides the rows into groups, each with parameters of its own.
+        Divides the rows into groups, each with parameters of its own. They come in a categorical's order, or
+        else sorted.
     equal : list of "loadings", "intercepts" and "residuals"
         What the groups share. If they share anything, they also share the thresholds of ordinal items.
     free : list of str
-        Exceptions to `equal`, such as "x3~1" or "visual=~x2".
+        Exceptions to `equal`, such as "x3~1" or "visual=~x2". A marker is then fixed in the first group alone.
     tolerance : float or "sparse", optional
         Makes those equalities approximate: the prior standard deviation of a standardized difference between two
         groups. Under "sparse" most differences are all but zero, and a few may be large.
     covariates : list of columns, optional
         They enter every item's mean. Those that the model names enter only where it says.
-    ordinal, lower_limits, upper_limits, log_transform, missing, keep_codes
+    ordinal, lower_limits, upper_limits, log_transform, missing, keep_codes, drop_uniform_rows
         As in `FactorAnalysis`.
     chains, warmup, draws, thin, n_jobs, random_state, progress
         Likewise.
@@ -87,6 +87,7 @@ class ConfirmatoryFactorAnalysis(GroupedMethods):
         log_transform: Columns = None,
         missing: Missing = None,
         keep_codes: bool = False,
+        drop_uniform_rows: bool = False,
         chains: int = 4,
         warmup: int | None = None,
         draws: int | None = None,
@@ -110,11 +111,18 @@ class ConfirmatoryFactorAnalysis(GroupedMethods):
             schema, groups = reduce_dask(X, None, roles)
             return self._confirm(Data(schema, tuple(groups), "chunks"), request)
         request, roles = self._request(X)
-        schema, table, _, _ = training_rows(learn_schema(X, roles), X, None, sample_weight, request.seed)
+        schema, table, _, _, fingerprint = training_rows(X, None, roles, sample_weight, request.seed)
         kept, weighted = table if schema.gaps else None, sample_weight is not None
-        return self._confirm(
-            Data(schema, tuple(reduce_groups(table)), "rows", True, kept, weighted=weighted), request, X
+        data = Data(
+            schema,
+            tuple(reduce_groups(table)),
+            "rows",
+            True,
+            kept,
+            weighted=weighted,
+            fingerprint=fingerprint,
         )
+        return self._confirm(data, request, X)
 
     def fit_covariance(self, matrix: Any, n_samples: int, mean: Any = None) -> Self:
         """Fit a covariance or correlation matrix of `n_samples` rows. Scoring rows later needs their `mean`."""

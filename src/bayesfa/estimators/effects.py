@@ -10,7 +10,7 @@ from scipy.special import log_ndtr, ndtr
 
 from bayesfa.arrays import Floats, Ints
 from bayesfa.data.roles import Columns, find_columns
-from bayesfa.data.source import listing
+from bayesfa.data.source import label, listing
 from bayesfa.dialect import setting
 from bayesfa.estimators.results import required
 from bayesfa.posterior.confidence import adaptive_interval, t_interval
@@ -25,25 +25,40 @@ Measure = Callable[[Floats], Floats]
 DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 _STEP = 1e-3  # in standard errors, for a derivative
+_UNMOVED = 1e-6  # standard deviations, which is rounding
 
 
 def describe_measure(
-    fit: Fit, measure: Measure, ci_prob: float, most_draws: int | None = None
+    fit: Fit, measure: Measure, ci_prob: float, most_draws: int | None = None, is_risk: bool = False
 ) -> pd.DataFrame:
-    """Return the quantities' posterior means, with confidence intervals where the fit has them, or else credible."""
+    """Return the quantities' posterior means, with confidence intervals where the fit has them, or else credible.
+
+    One that the rows don't determine has no numbers. `is_risk` is for differences between two probabilities, whose
+    intervals lose nothing by ending at -1 and 1.
+    """
     ci_prob, draws = check_probability(ci_prob), flatten(fit.equation.coefficients)
     values = measure(draws[:: -(-len(draws) // (most_draws or len(draws)))])
-    mean, sd, unshrunk = values.mean(axis=0), values.std(axis=0), fit.unshrunk
-    if unshrunk is None:
+    mean, sd = values.mean(axis=0), values.std(axis=0)
+    if (unshrunk := fit.unshrunk) is None:
         lower, upper = np.quantile(values, [0.5 - 0.5 * ci_prob, 0.5 + 0.5 * ci_prob], axis=0)
-        return pd.DataFrame({"mean": mean, "sd": sd, "lower": lower, "upper": upper})
-    estimate = measure(unshrunk.estimate[None])[0]
-    se = np.linalg.norm(measure(unshrunk.estimate + _STEP * unshrunk.root) - estimate, axis=0) / _STEP
-    if fit.schema.survey is None:
-        lower, upper = adaptive_interval(estimate, se, unshrunk.df, mean, sd, ci_prob)
+        table = pd.DataFrame({"mean": mean, "sd": sd, "lower": lower, "upper": upper})
     else:
-        mean, (lower, upper) = estimate, t_interval(estimate, se, unshrunk.df, ci_prob)
-    return pd.DataFrame({"mean": mean, "sd": se, "lower": lower, "upper": upper, "unshrunk": estimate})
+        estimate = measure(unshrunk.estimate[None])[0]
+        se = np.linalg.norm(measure(unshrunk.estimate + _STEP * unshrunk.root) - estimate, axis=0) / _STEP
+        if fit.schema.survey is None:
+            ends = adaptive_interval(estimate, se, unshrunk.df, mean, sd, ci_prob)
+        else:
+            mean, ends = estimate, t_interval(estimate, se, unshrunk.df, ci_prob)
+        lower, upper = np.clip(ends, -1.0, 1.0) if is_risk else ends
+        table = pd.DataFrame({"mean": mean, "sd": se, "lower": lower, "upper": upper, "unshrunk": estimate})
+    if len(fit.undetermined):
+        centre, step = draws.mean(axis=0, keepdims=True), np.sqrt(fit.equation.residual_variance.mean())
+        change = np.abs(measure(centre + step * fit.undetermined) - measure(centre)).max(axis=0)
+        table.loc[change > _UNMOVED * sd] = np.nan
+    classes = fit.schema.classes
+    return table.rename_axis(
+        columns=None if classes is None else f"{fit.schema.outcome} = {label(classes[1])}"
+    )
 
 
 def effects_table(fit: Fit, exposures: Columns, quantiles: Any, ci_prob: float) -> pd.DataFrame:
@@ -62,7 +77,8 @@ def effects_table(fit: Fit, exposures: Columns, quantiles: Any, ci_prob: float) 
         for name, values in (("from", low), ("to", high)):
             table[name] = np.append(_in_data_units(fit, np.where(moved, values, np.nan))[shown], np.nan)
     if schema.classes is not None:
-        table = table.join(_risks(fit, shown, np.where(moved, low, fit.column_means), change, ci_prob))
+        risks = _risks(fit, shown, np.where(moved, low, fit.column_means), change, ci_prob)
+        table[risks.columns] = risks
     names = [*schema.variables, *schema.terms[schema.center :], _joint_name(fit, chosen, quantiles)]
     return table.set_axis(pd.Index(names, name="term"))
 
@@ -78,7 +94,8 @@ def joint_curve(fit: Fit, exposures: Columns, quantiles: Any, ci_prob: float) ->
             return np.asarray(draws @ (points[:, 1:] - points[:, :1]))
         return np.asarray(ndtr(draws @ points[:, 1:]) - ndtr(draws @ points[:, :1]))
 
-    return describe_measure(fit, measure, ci_prob).set_axis(pd.Index(levels[1:], name="quantile"))
+    table = describe_measure(fit, measure, ci_prob, is_risk=fit.schema.classes is not None)
+    return table.set_axis(pd.Index(levels[1:], name="quantile"))
 
 
 def _find_exposures(fit: Fit, exposures: Columns) -> list[int]:
@@ -154,18 +171,20 @@ def _risks(fit: Fit, shown: Ints, start: Floats, change: Floats, ci_prob: float)
         first = terms.stop
     widths = np.append(np.where(high > low, high - low, 1.0)[shown], 1.0)
 
-    def between(scale: Measure) -> pd.DataFrame:
+    def between(scale: Measure, is_risk: bool) -> pd.DataFrame:
         def measure(draws: Floats) -> Floats:
             own = np.zeros(draws.shape)
             np.add.at(own.T, owner, (draws * (low - means)).T)
             before = np.column_stack([((draws @ means)[:, None] + own[:, owner])[:, shown], draws @ start])
             rise = np.column_stack([(draws * (high - low))[:, shown], draws @ change])
-            return np.asarray((scale(before + rise) - scale(before)) / widths)
+            return np.asarray(scale(before + rise) - scale(before))
 
-        return describe_measure(fit, measure, ci_prob)[["mean", "lower", "upper"]]
+        return describe_measure(fit, measure, ci_prob, is_risk=is_risk)[["mean", "lower", "upper"]].div(
+            widths, axis=0
+        )
 
-    log_odds = between(lambda index: log_ndtr(index) - log_ndtr(-index))
-    parts = {"risk_difference": between(ndtr), "odds_ratio": log_odds.clip(-700.0, 700.0).apply(np.exp)}
+    log_odds = between(lambda index: log_ndtr(index) - log_ndtr(-index), False)
+    parts = {"risk_difference": between(ndtr, True), "odds_ratio": log_odds.clip(-700.0, 700.0).apply(np.exp)}
     return pd.concat(
         [own.set_axis([name, f"{name}_lower", f"{name}_upper"], axis=1) for name, own in parts.items()],
         axis=1,

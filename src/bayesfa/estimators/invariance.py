@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesfa.data.distributed import is_dask
 from bayesfa.data.roles import Column
+from bayesfa.data.source import as_source
 from bayesfa.estimators.confirmatory import ConfirmatoryFactorAnalysis
 from bayesfa.estimators.settings import seed_from
 from bayesfa.model.confirmatory.tokens import ModelError
@@ -26,7 +27,8 @@ class Invariance:
     ----------
     table : DataFrame
         A row for the configural, metric, scalar and strict models: leave-one-out `elpd`, its difference from the
-        row above with a standard error, fit indices, and whether the level `holds`.
+        row above with a standard error, fit indices, and whether the level `holds`. That is missing where
+        the configural model misfits or has not converged.
     fits : dict
         Those four; "sparse", in which any loading or intercept may differ but few do; and "partial", the scalar
         model with the violations freed.
@@ -83,10 +85,10 @@ def invariance(
     settings = settings | {"groups": groups, "random_state": seed_from(settings.get("random_state"))}
     free = settings.pop("free", ())
 
-    def fit(text: Any, equal: tuple[str, ...], **own: Any) -> ConfirmatoryFactorAnalysis:
+    def fit(text: Any, equal: tuple[str, ...], rows: Any = X, **own: Any) -> ConfirmatoryFactorAnalysis:
         return ConfirmatoryFactorAnalysis(
             text, equal=equal, free=free if equal else (), **own, **settings
-        ).fit(X)
+        ).fit(rows)
 
     fits, pointwise = {}, {}
     for level, equal in levels.LEVELS.items():
@@ -101,12 +103,25 @@ def invariance(
     violations = differences[differences["probability"] >= levels.SUPPORTED].reset_index(drop=True)
     try:
         fits["partial"] = (
-            fit(levels.partial_model(sparse.fit_, violations), levels.LEVELS["scalar"])
+            fit(levels.partial_model(sparse.fit_, violations), levels.LEVELS["scalar"], _declared(X, sparse))
             if len(violations)
             else fits["scalar"]
         )
     except ModelError:  # too few items are left to identify it, or the text constrains one of the violations
         fits["partial"] = sparse
-    indices = {level: fits[level].fit_indices()["estimate"] for level in levels.LEVELS}
-    table = levels.compare_levels(pointwise, indices, violations)
+    indices = {level: fits[level].fit_indices() for level in levels.LEVELS}
+    table = levels.compare_levels(pointwise, indices, violations, fits["configural"].diagnostics_.converged)
     return Invariance(table, fits, differences, violations, describe_factor_means(fits["partial"].fit_, 0.95))
+
+
+def _declared(X: Any, model: ConfirmatoryFactorAnalysis) -> pd.DataFrame:
+    """Return the rows with their groups in a fit's order, which is that of a partial model's c(...)."""
+    source, grouping = as_source(X), model.fit_.schema.grouping
+    assert grouping is not None
+    frame = (
+        source.data.copy(deep=False)
+        if isinstance(source.data, pd.DataFrame)
+        else pd.DataFrame(source.data, columns=source.names)
+    )
+    frame.isetitem(grouping.position, pd.Categorical.from_codes(grouping.encode(source), grouping.labels))
+    return frame

@@ -54,7 +54,7 @@ class Predictions(Coefficients):
         return self._by_block(table, lambda mean, _: mean.mean(axis=0)[:, None])
 
     def _average_outcome(self, table: Table) -> Measure:
-        average = self._columns(table)[0].mean(axis=0)
+        average = np.average(self._columns(table)[0], axis=0, weights=table.weights)
         return lambda draws: draws @ average[:, None]
 
     def _sds(self, X: Any) -> Floats:
@@ -98,9 +98,9 @@ class Predictions(Coefficients):
             -0.5 * (np.log(2.0 * np.pi * variance) + (table.values[:, -1] - mean) ** 2 / variance)
         )
 
-    def _replicates(self, draws: Parameters, table: Table, rng: Generator) -> tuple[Floats, Floats]:
+    def _replicates(self, draws: Parameters, table: Table, rng: Generator) -> Floats:
         mean, variance = rows.outcome_moments(draws, table, self._threads)
-        return table.values[:, -1], mean + np.sqrt(variance) * rng.standard_normal(mean.shape)
+        return np.asarray(mean + np.sqrt(variance) * rng.standard_normal(mean.shape))
 
 
 def _tails(ci_prob: Any) -> list[float]:

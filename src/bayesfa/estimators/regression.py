@@ -10,6 +10,7 @@ from sklearn.base import RegressorMixin
 from bayesfa.data.distributed import is_dask, reduce_dask
 from bayesfa.data.reduction import Reduced, merge, reduce_covariance
 from bayesfa.data.schema import Schema
+from bayesfa.data.source import Source
 from bayesfa.data.streaming import reduce_chunks
 from bayesfa.data.training import refuse_weights
 from bayesfa.dialect import setting
@@ -89,12 +90,14 @@ class FactorRegression(RegressorMixin, Predictions, TargetedModel):  # type: ign
         """Return the R^2 of the predictions, over the rows whose outcome is known."""
         from sklearn.metrics import r2_score
 
-        predicted, y = np.asarray(self.predict(X)), np.asarray(y, dtype=float)
-        if len(y) != len(predicted):
-            raise ValueError(f"X and y have inconsistent numbers of samples: {len(predicted)} and {len(y)}.")
-        known = ~np.isnan(y.reshape(len(y)))
-        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return float(r2_score(y[known], predicted[known], sample_weight=weights))
+        if is_dask(X):  # which is predicted where it lives
+            predicted = np.asarray(self.predict(X))
+            source, outcomes, weights = self._rows_with_outcome(
+                Source(predicted[:, None], None), y, sample_weight
+            )
+            return float(r2_score(outcomes, source.floats()[:, 0], sample_weight=weights))
+        source, outcomes, weights = self._rows_with_outcome(X, y, sample_weight)
+        return float(r2_score(outcomes, self.predict(source), sample_weight=weights))
 
     def _streamed_folds(self) -> int:
         if self._is_tuned and not isinstance(self.cv, Integral):

@@ -11,16 +11,20 @@ from sklearn.utils import check_array
 
 from bayesfa.arrays import Floats
 from bayesfa.data.distributed import is_dask, map_rows
+from bayesfa.data.inclusion import counted_rows, fingerprint, take_rows
 from bayesfa.data.reduction import reduce_table
+from bayesfa.data.roles import Column, find_column
+from bayesfa.data.source import Source
 from bayesfa.data.table import Table
 from bayesfa.estimators.results import Results
 from bayesfa.estimators.settings import check_choice, check_count, seed_from
 from bayesfa.kernels.threads import thread_count
 from bayesfa.model import rows
 from bayesfa.model.parameters import Parameters
+from bayesfa.posterior.importance import Pointwise
 from bayesfa.wording import check_probability
 from bayesfa.workflow import assessment, held_out
-from bayesfa.workflow.leave_one_out import leave_one_out
+from bayesfa.workflow.leave_one_out import as_elpd_data, leave_one_out
 from bayesfa.workflow.record import signature
 
 _MOST_VALUES = 5e8  # in an array with a value for every draw and row: 4 GB
@@ -51,10 +55,17 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
         fitted hold in those. If an index can't be computed, a column "note" says why.
         """
         check_probability(ci_prob)
-        table = None if X is None else self.fit_.schema.encode(X)
-        if table is None or self._is_training(table):
+        schema, digest = self.fit_.schema, self.fit_.record.fingerprint
+        if X is None or (digest is not None and digest == fingerprint(schema, schema.read(X))):
+            return self._own_indices(ci_prob)
+        if self._is_training(table := schema.encode(*self._counted(X, None))):
             return self._own_indices(ci_prob)
         return held_out.fit_indices(self.fit_, table, ci_prob)
+
+    def _counted(self, X: Any, y: Any) -> tuple[Source, Any]:
+        """Return the rows and the outcomes, less those that the fit would have left out."""
+        source = self.fit_.schema.read(X)
+        return take_rows(source, y, counted_rows(self.fit_.schema, source))
 
     def _is_training(self, table: Table) -> bool:
         record = self.fit_.record
@@ -172,6 +183,9 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
 
     def loo(self, X: Any, y: Any = None) -> Any:
         """Return the PSIS leave-one-out estimate of the training rows' log predictive density, as ArviZ does."""
+        return as_elpd_data(self._leave_one_out(X, y))
+
+    def _leave_one_out(self, X: Any, y: Any) -> Pointwise:
         logs = self._training_likelihood(X, y, 2000)
         return leave_one_out(
             logs, float(np.fmin(self.fit_.diagnostics.min_ess / len(logs), 1.0)), self._threads
@@ -179,14 +193,15 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
 
     def _training_likelihood(self, X: Any, y: Any, most_draws: int) -> Floats:
         """Return the log likelihoods (draw, row) that leave-one-out starts from."""
-        fit, table = self.fit_, self._encode(X, y)
+        fit, table = self.fit_, self._encode(*self._counted(X, y))
         if fit.schema.survey or fit.schema.gaps:
             raise ValueError(
                 "loo needs independent rows with all their covariates. Use `score` on held-out rows."
             )
         if not self._is_training(table):
+            repeats = ", each repeated as often as its weight says" if fit.record.weighted else ""
             raise ValueError(
-                "loo needs the very rows that the model was fitted to. For other rows use `score`."
+                f"loo needs the very rows that the model was fitted to{repeats}. For other rows use `score`."
             )
         table = self._scored_rows(table)
         if _LOO_DRAWS * len(table) > _MOST_VALUES:
@@ -198,20 +213,25 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
         draws = fit.posterior.spaced(int(np.clip(budget / len(table), _LOO_DRAWS, most_draws)))
         return self._log_likelihood(draws, table)
 
-    def to_arviz(self, X: Any, y: Any = None, random_state: Any = None) -> Any:
+    def to_arviz(
+        self, X: Any, y: Any = None, random_state: Any = None, *, feature: Column | None = None
+    ) -> Any:
         """Return `idata_` with these rows' `log_likelihood`, `posterior_predictive` and `observed_data`.
 
         Each holds one variable, "rows", as the model sees it: logged where it is, with an ordinal cell as its level's
         position, and with no censoring in the replicates. In a regression it is the outcome, given the predictors.
-        Rows with nothing to score are left out. For many rows the draws are thinned.
+        Where all of it is ordinal it has whole numbers, as a rootogram needs, and a missing cell is -1 in the
+        replicates too. Rows with nothing to score are left out. For many rows the draws are thinned.
+
+        ArviZ's `loo_pit` takes one value for each row, which a regression has. For a factor analysis, name a
+        `feature`: the rows that have that variable are kept, with its values alone.
         """
         import xarray as xr
 
-        posterior, table, rng = (
-            self.fit_.posterior,
-            self._scored_rows(self._encode(X, y)),
-            self._generator(random_state),
-        )
+        posterior, rng = self.fit_.posterior, self._generator(random_state)
+        table, shown = self._scored_rows(self._encode(*self._counted(X, y))), self._shown_variables(feature)
+        if feature is not None:
+            table = table.take(~np.isnan(table.values[:, shown]))
         chains, count = posterior.loadings.shape[:2]
         size = table.values[0].size if self.fit_.schema.outcome is None else 1
         if _LOO_DRAWS * len(table) * size > _MOST_VALUES:
@@ -222,7 +242,13 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
             0, count, max(int(posterior.n_draws / max(_LOO_VALUES / (len(table) * size), _LOO_DRAWS)), 1)
         )
         draws = posterior.parameters((count * np.arange(chains)[:, None] + kept).ravel())
-        observed, replicates = self._replicates(draws, table, rng)
+        observed, replicates = table.values[:, shown], self._replicates(draws, table, rng)
+        if feature is not None:
+            replicates = replicates[..., shown]
+        if table.levels[shown].all():
+            observed, replicates = (
+                np.where(np.isnan(observed), -1, values).astype(int) for values in (observed, replicates)
+            )
         tree, axes = self.idata_.isel(draw=kept), ("row", "feature")[: observed.ndim]
         labels = {axis: tree["posterior"][axis] for axis in ("chain", "draw", *axes[1:])}
         for group, values in {
@@ -239,6 +265,15 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
         )
         return tree
 
+    def _shown_variables(self, feature: Column | None) -> int | slice:
+        """Return the place of the outcome or of the `feature`, or else of all the variables."""
+        schema = self.fit_.schema
+        if feature is None:
+            return slice(None) if schema.outcome is None else -1
+        if schema.outcome is not None:
+            raise ValueError("A regression's rows are those of its outcome, so leave out `feature`.")
+        return find_column(feature, {name: place for place, name in enumerate(schema.variables)}, "feature")
+
     def _scored_rows(self, table: Table) -> Table:
         return table.take(~np.asarray(np.isnan(table.values[:, self.fit_.posterior.fitted]).all(axis=1)))
 
@@ -247,10 +282,10 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
         logs -= self._log_stretch(table)
         return logs
 
-    def _replicates(self, draws: Parameters, table: Table, rng: Generator) -> tuple[Floats, Floats]:
-        """Return the observed values, and replicates (draw, ...) of them with the same covariates."""
+    def _replicates(self, draws: Parameters, table: Table, rng: Generator) -> Floats:
+        """Return replicates (draw, ...) of the rows, or of their outcomes, with the same covariates."""
         blank = replace(table, values=np.full(table.values.shape, np.nan), side=None)
-        return table.values, rows.cell_draws(draws, blank, rng, self._threads)
+        return rows.cell_draws(draws, blank, rng, self._threads)
 
     @property
     def _threads(self) -> int:

@@ -19,7 +19,7 @@ from bayesfa.posterior.assembly import Presentation
 from bayesfa.samplers.method import Method, Schedule
 from bayesfa.wording import counted
 from bayesfa.workflow.request import Request
-from bayesfa.workflow.size_limits import MOST_FACTORS
+from bayesfa.workflow.size_limits import MOST_CHAINS, MOST_FACTORS
 
 Limits = Mapping[Any, float | str] | None
 RotationChoice = str | Mapping[str, Iterable[str | int]] | pd.DataFrame | None
@@ -37,6 +37,7 @@ class Preset:
 
     rotation: str = "oblimin"
     prior: str | None = None  # None leaves it to the method
+    gibbs_prior: str | None = None  # replaces that method's own
     pooled: bool = False
     standard_prior: Prior | None = None  # replaces `prior` for standardized variables
     likert: bool = True  # whether ordinal="auto" looks for a latent variable behind a few levels
@@ -62,6 +63,8 @@ def resolve(given: dict[str, Any], preset: Preset) -> Request:
                 f"{counted(shown.target.n_factors, 'factor')}. Leave it out."
             )
         n_factors = shown.target.n_factors
+    if (n_factors or 0) > MOST_FACTORS:
+        raise ValueError(f"{setting('n_components', n_factors)} is past the limit of {MOST_FACTORS} factors.")
     spec = ModelSpec(
         # A prior that can hold no zeros is the same after any rotation, so its draws are made triangular afterwards.
         LoadingPattern(n_factors or 0, shown.identification == "triangular" and not prior.learns_scale),
@@ -90,6 +93,8 @@ def resolve_run(given: dict[str, Any]) -> tuple[Schedule, int, int | None, bool 
     if (solution := check_count("solution", given.get("solution", 1), 1) or 1) > 2:
         raise ValueError(f"solution must be 1, the best, or 2, its rival, not {solution}.")
     schedule = Schedule(check_count("chains", given["chains"], 1) or 1, warmup, draws, thin, solution)
+    if schedule.chains > MOST_CHAINS:
+        raise ValueError(f"{setting('chains', schedule.chains)} is past the limit of {MOST_CHAINS}.")
     n_jobs = None if given["n_jobs"] is None else int(given["n_jobs"])
     return schedule, seed_from(given["random_state"]), n_jobs, given["progress"]
 
@@ -134,6 +139,7 @@ def _method(method: Any) -> Method:
 def _prior(prior: Any, preset: Preset, method: Method, scale: bool) -> Prior:
     if prior is None:
         prior = (preset.standard_prior if scale else None) or preset.prior
+        prior = prior or (preset.gibbs_prior if method.name == "gibbs" else None)
     if prior is None:
         return method.default_prior
     if isinstance(prior, Prior):

@@ -7,8 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from bayesfa.arrays import Floats
-from bayesfa.data.learning import learn_schema
-from bayesfa.data.outcome import outcome_levels
 from bayesfa.data.reduction import reduce_table
 from bayesfa.data.roles import Columns, Missing, Roles
 from bayesfa.data.source import as_source
@@ -19,7 +17,6 @@ from bayesfa.estimators.base import FactorModel
 from bayesfa.estimators.coefficients import Coefficients
 from bayesfa.estimators.settings import Limits, Preset, RotationChoice, check_count
 from bayesfa.model.priors import NoisePrior, Prior
-from bayesfa.samplers.gibbs.driver import Gibbs
 from bayesfa.samplers.method import Method
 from bayesfa.workflow.request import Data, Request, Targeting
 from bayesfa.workflow.size_limits import check_shape
@@ -31,7 +28,7 @@ MOST_GRID_VALUES = 1000
 class TargetedModel(Coefficients, FactorModel):
     """A factor model of the predictors and an outcome together."""
 
-    _preset = Preset(rotation="varimax", prior="mgp", likert=False)
+    _preset = Preset(rotation="varimax", gibbs_prior="mgp", likert=False)
     outcome_variance: float | str
     cv: Any
     grid: Any
@@ -57,6 +54,7 @@ class TargetedModel(Coefficients, FactorModel):
         log_transform: Columns = None,
         missing: Missing = None,
         keep_codes: bool = False,
+        drop_uniform_rows: bool = False,
         survey: Survey | None = None,
         method: Method | str = "gibbs",
         chains: int = 4,
@@ -73,14 +71,13 @@ class TargetedModel(Coefficients, FactorModel):
     def _fit_rows(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> Self:
         request, roles = self._settings()
         self._check_arguments(y, groups)
-        schema = learn_schema(X, roles, y)
-        check_shape(schema, request)
-        rows = training_rows(schema, X, y, sample_weight, request.seed)
-        if schema.classes and len(outcome_levels(rows.table.values[:, -1])) < 2:
-            raise ValueError("The rows whose weight is above zero hold only one class.")
+        rows = training_rows(X, y, roles, sample_weight, request.seed)
+        check_shape(rows.schema, request)
         splits = self._split(rows, X, y, groups) if self._is_tuned else []
         reduced, weighted = reduce_table(rows.table), sample_weight is not None
-        data = Data(rows.schema, (reduced,), "rows", True, rows.table, splits, rows.strata, weighted)
+        data = Data(
+            rows.schema, (reduced,), "rows", True, rows.table, splits, rows.strata, weighted, rows.fingerprint
+        )
         return self._fit_data(data, request, X)
 
     def _check_arguments(self, y: Any, groups: Any) -> None:
@@ -100,11 +97,6 @@ class TargetedModel(Coefficients, FactorModel):
     def _settings(self, streamed: bool = False) -> tuple[Request, Roles]:
         request, roles = super()._settings(streamed)
         request = replace(request, targeting=Targeting(self._kind, self._variances()))
-        if self._kind == "average" and not isinstance(request.method, Gibbs):
-            raise ValueError(
-                f"{setting('outcome_variance', 'average')} needs {setting('method', 'gibbs')}. "
-                "Use 'cv', 'sampled' or a number."
-            )
         if self._is_tuned and isinstance(self.cv, Real):
             check_count("cv", self.cv, 2)
         return request, roles

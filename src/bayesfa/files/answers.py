@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfa.data.codes import NO_ANSWER
-from bayesfa.dialect import setting
+from bayesfa.dialect import either
 from bayesfa.files.spelling import listing
 
 Scale = list[str]
@@ -36,8 +36,7 @@ def _bipolar(low: str, high: str) -> list[str]:
         ]
         return ["|".join(spellings) for spellings in spelled]
 
-    middle = [f"neither {high} nor {low}", f"neither {low} nor {high}", f"neither {high} or {low}"]
-    return [*side(low), "|".join(["neutral", "neither", "undecided", *middle]), *reversed(side(high))]
+    return [*side(low), "neutral|undecided", *reversed(side(high))]
 
 
 # Each entry is one rank, with its spellings. A file uses some of the ranks of a family.
@@ -67,6 +66,7 @@ _UNIPOLAR = [
 ]
 # People disagree on the order of these, so a file that has both must say which is higher.
 _UNORDERED = [("mostly agree", "agree"), ("often", "usually"), ("very often", "usually")]
+_MIDDLE = re.compile(r"neither( \w+ n?or \w+)?")
 _LABELLED = re.compile(
     r"(?P<first>[+-]?\d{1,3})(?: ?[-\u2013\u2014=:] ?|[.)] | \()(?P<after>[^\W\d].*?)\)?"
     r"|(?P<before>[^\W\d].*) \((?P<last>[+-]?\d{1,3})\)"
@@ -80,13 +80,14 @@ def answer_text(cell: object) -> str:
 
 def answer_key(cell: object) -> str:
     """Return what two spellings of one answer share."""
-    return " ".join(answer_text(cell).casefold().split()).removesuffix(".")
+    key = " ".join(answer_text(cell).casefold().split()).removesuffix(".")
+    return "neutral" if _MIDDLE.fullmatch(key) else key
 
 
 def find_scales(answers: Mapping[str, Iterable[str]], given: Sequence[Scale]) -> dict[str, Scale]:
     """Return the scale of each column whose distinct `answers` belong to a given scale or to a usual one."""
-    spelled = {answer_key(cell): cell for cells in answers.values() for cell in cells}
-    left = {name: set(map(answer_key, cells)) for name, cells in answers.items()}
+    spelled = {name: {answer_key(cell): cell for cell in cells} for name, cells in answers.items()}
+    left = {name: set(cells) for name, cells in spelled.items()}
     found: dict[str, Scale] = {}
 
     def take(vocabulary: set[str]) -> list[str]:
@@ -100,18 +101,48 @@ def find_scales(answers: Mapping[str, Iterable[str]], given: Sequence[Scale]) ->
         found |= dict.fromkeys(take(set(map(answer_key, scale))), scale)
     for family in (*_BIPOLAR, *_UNIPOLAR):
         ranks = {spelling: rank for rank, entry in enumerate(family) for spelling in entry.split("|")}
-        names = [name for name in take(set(ranks)) if len(left[name]) > 1]
-        seen = {ranks[key]: key for name in names for key in sorted(left[name]) if key in ranks}
-        names = take(set(seen.values()))
-        if len(seen) < (2 if len(names) >= _BLOCK else 3):
+        # Blocks may spell one rank in different ways, but within a column two spellings are two answers.
+        words = {
+            name: {ranks[key]: cell for key, cell in spelled[name].items() if key in ranks}
+            for name in take(set(ranks))
+        }
+        words = {name: used for name, used in words.items() if len(used) == len(left[name] & set(ranks))}
+        seen = {
+            rank: cell for name, used in words.items() if len(left[name]) > 1 for rank, cell in used.items()
+        }
+        words = {name: used for name, used in words.items() if used.keys() <= seen.keys()}
+        if len(seen) < (2 if len(words) >= _BLOCK else 3):
             continue
         if any(ranks.get(first) in seen and ranks.get(second) in seen for first, second in _UNORDERED):
             continue
-        words = {rank: spelled[key] for rank, key in seen.items()}
         if family in _BIPOLAR:
-            words = {len(family) - 1 - rank: _opposite(key, family) for rank, key in seen.items()} | words
-        found |= {name: [words[rank] for rank in sorted(words)] for name in names}
+            seen = {
+                len(family) - 1 - rank: _opposite(answer_key(cell), family) for rank, cell in seen.items()
+            } | seen
+        found |= {name: [(seen | used)[rank] for rank in sorted(seen)] for name, used in words.items()}
     return found
+
+
+def is_disordered(labels: Mapping[Any, str]) -> bool:
+    """Tell whether the numbers of a usual scale's answers neither rise nor fall along it."""
+    numbered = {answer_key(words): code for code, words in labels.items() if not isinstance(code, str)}
+    (scale,) = find_scales({"": list(numbered)}, ()).values() or [[]]
+    steps = np.diff([numbered[key] for key in map(answer_key, scale) if key in numbered])
+    return bool((steps > 0).any() and (steps < 0).any())
+
+
+def disorder_advice(name: str, labels: Mapping[Any, str]) -> str:
+    """Say that a column's numbers are out of order, and how to use its words instead."""
+    coded = listing((f"{words} ({code:g})" for code, words in sorted(labels.items())), MOST_ANSWERS)
+    return (
+        f"In column {name!r} the numbers don't follow the order of the answers: {coded}. Correct the numbers, or go "
+        f"by the words: {_levels_advice()}."
+    )
+
+
+def _levels_advice() -> str:
+    form = either("levels=[LOWEST, ..., HIGHEST]", "--levels LOWEST,...,HIGHEST")
+    return f"list them from lowest to highest, as in {form}"
 
 
 def _opposite(key: str, family: list[str]) -> str:
@@ -141,8 +172,8 @@ def checked_places(values: pd.Series, scale: Scale) -> Any:
         row = foreign.argmax()
         raise ValueError(
             f"Column {values.name!r} has {listing([values.iloc[row]])} in row {values.index[row] + 1} of the data, "
-            f"which is not on its scale: {listing(scale, len(scale))}. Correct it, mark it with --missing, or give "
-            "the fit the whole scale with --levels."
+            f"which is not on its scale: {listing(scale, len(scale))}. If it is an answer, correct it or give "
+            "the fit the whole scale with --levels. If it stands for no answer, mark it with --missing."
         )
     return places
 
@@ -168,30 +199,15 @@ def shared_answers(frame: pd.DataFrame, names: Sequence[str], member: str | None
 
 
 def order_advice(frame: pd.DataFrame, names: Sequence[str]) -> str:
-    """Spell out the flag that gives the order of some columns' answers."""
-    order = likely_order([frame[name] for name in names])
-    typed = ("|" if any("," in answer for answer in order) else ",").join(order)
-    caution = (
-        "This order is a guess from the data, and may be reversed"
-        if len(names) > 2
-        else "They are listed as found"
+    """List some columns' answers, and say how to give their order. The data can't be trusted to show it."""
+    cells = {answer_text(cell) for name in names for cell in frame[name].iloc[:_ROWS].dropna()}
+    answers = sorted((cell for cell in cells if not NO_ANSWER.search(cell)), key=str.casefold)
+    bars = (
+        either("", " Put | between them, as some have commas.")
+        if any("," in cell for cell in answers)
+        else ""
     )
-    return f"If they are on a scale, list them from lowest to highest: {setting('levels', typed)}. {caution}: check it."
-
-
-def likely_order(columns: Sequence[pd.Series]) -> Scale:
-    """Order the answers that several questions share by how they occur together, up to a reversal.
-
-    This is the first axis of a multiple correspondence analysis.
-    """
-    texts = (
-        column.iloc[:_ROWS].astype(object).map(answer_text, na_action="ignore") for column in columns[:30]
+    return (
+        f"In alphabetical order the answers are {listing(answers, 2 * MOST_ANSWERS)}. If they are on a scale, "
+        f"{_levels_advice()}.{bars}"
     )
-    cells = np.column_stack(list(texts))
-    codes, answers = pd.factorize(cells.ravel())
-    chosen = (codes.reshape(cells.shape)[:, :, None] == np.arange(len(answers))).reshape(len(cells), -1)
-    counts = np.maximum(chosen.sum(axis=0), 1)
-    scaled = (chosen - chosen.mean(axis=0)) / np.sqrt(counts)
-    scores = (np.linalg.eigh(scaled.T @ scaled)[1][:, -1] / np.sqrt(counts)).reshape(-1, len(answers))
-    shared = np.linalg.svd(scores)[2][0]  # a reversed question only changes its row's sign
-    return [answers[place] for place in np.argsort(shared) if not NO_ANSWER.search(answers[place])]

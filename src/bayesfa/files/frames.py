@@ -11,13 +11,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesfa.data.codes import in_any_precision, without_false_zeros
-from bayesfa.files.answers import MOST_ANSWERS, Scale, find_scales, labelled_numbers, place_answers
-from bayesfa.files.cells import as_text, find_decimal, parse_column, tidy
+from bayesfa.dialect import setting
+from bayesfa.files.answers import (
+    MOST_ANSWERS,
+    Scale,
+    disorder_advice,
+    find_scales,
+    is_disordered,
+    labelled_numbers,
+    place_answers,
+)
+from bayesfa.files.cells import as_text, contains, find_decimal, parse_column, tidy
 from bayesfa.files.columns import has_identifier_name, is_identifier, match_columns
 from bayesfa.files.header import complete_names
 from bayesfa.files.spelling import is_number, is_word, listing
 
 _MOST_LABELLED = 101
+_SAMPLE = 100_000  # rows
+_PLACE = re.compile(r"[A-Z]{2,5}")
+# Continents, regions and large countries. Any one of them shows that the column's other codes are places too.
+_PLACES = {"AF", "AS", "EU", "OC", "SA", "APAC", "EMEA", "LATAM", "CN", "DE", "FR", "GB", "UK", "US", "ZA"}
 
 
 @dataclass
@@ -43,7 +56,12 @@ class FrameBuilder:
     """Converts successive blocks of one file, keeping their columns, notation and row numbers consistent."""
 
     def __init__(
-        self, source: Source, missing: list[str], decimal: str | None, levels: Sequence[Scale]
+        self,
+        source: Source,
+        missing: list[str],
+        decimal: str | None,
+        levels: Sequence[Scale],
+        groups: str | None,
     ) -> None:
         self.source = source
         self.missing = missing
@@ -53,6 +71,9 @@ class FrameBuilder:
         self._kept: list[int] = []
         self._repeated: dict[str, str] = {}
         self._scales: dict[str, Scale] = {}
+        self._groups = groups
+        self._with_na: set[str] = set()  # the columns in which NA is a label
+        self._disordered: dict[str, str] = {}
 
     def build(self, block: pa.Table) -> pd.DataFrame | None:
         """Return the next frame, or None if the block has only empty rows."""
@@ -66,14 +87,21 @@ class FrameBuilder:
             text = {name: column for name, column in columns.items() if column.type == pa.string()}
             self.decimal = find_decimal(text, semicolons=source.semicolons)
         codes = _codes_by_column(self.missing, list(columns))
+        if not self.rows:
+            self._find_na_labels(columns)
         values = {name: self._convert(name, column, *codes[name]) for name, column in columns.items()}
+        values |= self._by_their_words(values, columns)
         frame = pd.DataFrame(values | self._ordered_answers(values), copy=False)
         frame.index = pd.RangeIndex(self.rows, self.rows + len(block))
         self.rows += len(block)
         frame.attrs = {
             name: getattr(source, name) for name in ("labels", "value_labels", "notes", "identifiers")
         }
-        frame.attrs |= {"repeated": self._repeated, "empty_rows": self.empty_rows}
+        frame.attrs |= {
+            "repeated": self._repeated,
+            "empty_rows": self.empty_rows,
+            "disordered": self._disordered,
+        }
         return frame
 
     def _without_fillers(self, block: pa.Table) -> pa.Table:
@@ -115,6 +143,9 @@ class FrameBuilder:
     def _convert(self, name: str, column: pa.ChunkedArray, shared: list[str], own: list[str]) -> Any:
         words = [code for code in shared + own if _as_number(code) is None]
         if column.type == pa.string():
+            if name in self._with_na and "NA" not in words:
+                is_na = pc.equal(pc.utf8_trim_whitespace(column), "NA")
+                return as_text(pc.if_else(is_na, "NA", tidy(column, [*shared, *own])))
             if has_identifier_name(name) and _has_digits_to_keep(column):
                 return as_text(tidy(column, words))
             values = parse_column(column, self.decimal or ".", words)
@@ -137,6 +168,52 @@ class FrameBuilder:
             values = series.mask(series.isin([*in_any_precision(numbers), *shared, *own]))
             values = values.to_numpy() if series.dtype == float else values
         return _as_integers(values) if isinstance(values, np.ndarray) else values
+
+    def _find_na_labels(self, columns: dict[str, pa.ChunkedArray]) -> None:
+        """Find where NA is a place, as North America or Namibia is. The first block settles it.
+
+        That is among other such codes, and among the groups' names in a file that has no NA anywhere else.
+        """
+        text = {name: column for name, column in columns.items() if column.type == pa.string()}
+        with_na = [
+            name
+            for name, column in text.items()
+            if contains(column, b"NA") and pc.any(pc.equal(column, "NA")).as_py()
+        ]
+        groups = match_columns([self._groups], columns) if self._groups else []
+        for name in with_na:
+            others = pc.unique(tidy(text[name][:_SAMPLE], []).drop_null()).to_pylist()
+            is_coded = all(map(_PLACE.fullmatch, others)) and bool(_PLACES.intersection(others))
+            if is_coded or (with_na == groups and all(map(is_word, others))):
+                self._with_na.add(name)
+                remedy = setting("missing", f"{name}=NA")
+                self.source.notes.append(
+                    f"In {name!r}, NA was read as a label. If it marks missing cells, use {remedy}."
+                )
+
+    def _by_their_words(self, values: dict[str, Any], columns: dict[str, pa.ChunkedArray]) -> dict[str, Any]:
+        """Return the labels in place of numbers that are out of their order, where a scale was given for them.
+
+        Without one, cells such as "Neutral (6)" are refused. A statistical file has many such columns that nobody
+        means to model, so those are marked for the fit to refuse.
+        """
+        worded = {}
+        for name, labels in self.source.value_labels.items():
+            if name not in values or not 2 < len(labels) <= 2 * MOST_ANSWERS:
+                continue
+            cells = pd.Series(values[name])
+            used = {code: labels[code] for code in cells.dropna().unique() if code in labels}
+            if name not in self._scales and not is_disordered(used):
+                continue
+            if name in self._scales or any(
+                not place_answers(pd.Series(used.values()), scale)[1].any() for scale in self._levels
+            ):
+                worded[name] = cells.map(labels).fillna(cells).astype("string")
+            elif columns[name].type == pa.string():
+                raise ValueError(disorder_advice(name, used))
+            else:
+                self._disordered[name] = disorder_advice(name, used)
+        return worded
 
     def _without_labels(self, name: str, column: pa.ChunkedArray, words: list[str]) -> pa.ChunkedArray | None:
         """Turn "1 - Never" into "1" and keep its label, if the column is one of such answers and numbers."""

@@ -12,7 +12,8 @@ from bayesfa.files.columns import each_column
 
 BACKGROUND = re.compile(
     r"age(yr|mo|[ _.-].*)?|sex|gender|(fe)?male|educ(ation)?|grade|school|race|ethnicity|marital|income|country"
-    r"|site|group|condition|wave|(birth[ _.-]?)?year|wgt|(survey|sampling|sample)[ _.-]?weight|ridage(yr|mn)"
+    r"|site|source|region|language|cohort|group|condition|wave"
+    r"|(birth[ _.-]?)?year|wgt|(survey|sampling|sample)[ _.-]?weight|ridage(yr|mn)"
     r"|riagendr|ridreth\d|wt\w+yr|(urd|lbd)\w+lc",
     re.IGNORECASE,
 )
@@ -42,6 +43,10 @@ def beside_items(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
     wrong cells is kept, so that those are reported.
     """
     stems = {name: match[1] for name in names if (match := re.match(r"(\D*)\d", name))}
+    boxes = _checkboxes(frame, names, stems)
+    if boxes and len(names) - len(boxes) >= _FEWEST_ITEMS:
+        apart = {*boxes, *beside_items(frame, [name for name in names if name not in boxes])}
+        return [name for name in names if name in apart]
     counts = Counter(stems.values())
     numbered = {name for name, stem in stems.items() if counts[stem] > 1}
     others = [name for name in names if name not in numbered]
@@ -60,13 +65,35 @@ def beside_items(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
         return 2 * len(within) > len(cells) and 2 * len(np.unique(within)) > high - low + 1
 
     if len(numbered.intersection(rated)) >= enough:
-        return [name for name in others if name in background or not is_on_scale(name)]
+        # Unnumbered columns on the same scale are items too, if more than one runs from its bottom to its top.
+        alike = [name for name in others if name not in background and is_on_scale(name)]
+        spanning = sum(low in answers[name] and high in answers[name] for name in alike)
+        return [name for name in others if name not in alike or spanning < 2]
     if sharing >= enough and high - low > 1:
-        apart = (name for name in others if not is_on_scale(name))
         return [
-            name for name in apart if name in background or len(np.unique(answers[name])) > 2 * MOST_ANSWERS
+            name
+            for name in others
+            if (name in background and set(answers[name]) != set(np.arange(low, high + 1)))
+            or (not is_on_scale(name) and len(np.unique(answers[name])) > 2 * MOST_ANSWERS)
         ]
     return [name for name in others if name in background] if len(numbered) >= enough else []
+
+
+def _checkboxes(frame: pd.DataFrame, names: Sequence[str], stems: dict[str, str]) -> set[str]:
+    """Return the two-valued columns that spell out a background variable, or REDCap's checkboxes beside ratings."""
+    coded = [
+        name for name in names if "___" in name or BACKGROUND.fullmatch(stems.get(name, "").rstrip("_.- "))
+    ]
+    if not coded:
+        return set()
+    sizes = {
+        name: len(np.unique(_answers(values))) for name, values in each_column(frame.iloc[:_ROWS], names)
+    }
+    has_ratings = sum(size > 2 for size in sizes.values()) >= _FEWEST_ITEMS
+    questions = {
+        name: stems.get(name, name).partition("___")[0].rstrip("_.- ") for name in coded if sizes[name] <= 2
+    }
+    return {name for name, question in questions.items() if has_ratings or BACKGROUND.fullmatch(question)}
 
 
 def _answers(values: pd.Series) -> np.ndarray:

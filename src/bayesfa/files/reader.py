@@ -31,6 +31,7 @@ def read_table(
     missing: Codes = (),
     decimal: str | None = None,
     levels: Levels = (),
+    groups: str | None = None,
 ) -> pd.DataFrame:
     """Read a table from a text file, a workbook, or an SPSS, Stata, SAS or Parquet file.
 
@@ -49,6 +50,8 @@ def read_table(
         The decimal mark. Needed when the file leaves open what "1,234" means.
     levels : list of str, or several such lists
         Answers in words, lowest first. Needed for other than the usual agreement and frequency scales.
+    groups : str, optional
+        The column of groups, in which NA is a group's name if the file has no NA elsewhere.
 
     Returns
     -------
@@ -62,7 +65,9 @@ def read_table(
     ValueError
         If the file is damaged, empty or ambiguous.
     """
-    (frame,) = _read(Path(path).expanduser(), sheet, encoding, missing, decimal, levels, whole=True)
+    (frame,) = _read(
+        Path(path).expanduser(), sheet, encoding, missing, decimal, levels, whole=True, groups=groups
+    )
     return frame
 
 
@@ -75,6 +80,7 @@ def read_chunks(
     missing: Codes = (),
     decimal: str | None = None,
     levels: Levels = (),
+    groups: str | None = None,
 ) -> Iterator[pd.DataFrame]:
     """Yield the table that `read_table` gives in frames of up to `rows` rows, by default two million cells.
 
@@ -83,7 +89,17 @@ def read_chunks(
     """
     if rows is not None and rows < 1:
         raise ValueError(f"rows must be at least 1, not {rows}.")
-    return _read(Path(path).expanduser(), sheet, encoding, missing, decimal, levels, whole=False, rows=rows)
+    return _read(
+        Path(path).expanduser(),
+        sheet,
+        encoding,
+        missing,
+        decimal,
+        levels,
+        whole=False,
+        rows=rows,
+        groups=groups,
+    )
 
 
 def can_stream(path: str | PathLike[str]) -> bool:
@@ -101,6 +117,7 @@ def _read(
     *,
     whole: bool,
     rows: int | None = None,
+    groups: str | None = None,
 ) -> Iterator[pd.DataFrame]:
     suffix = path.suffix.lower()
     codes = [str(code).strip() for code in ([missing] if isinstance(missing, str | float | int) else missing)]
@@ -115,7 +132,7 @@ def _read(
         else:
             encoding = encoding or detect_encoding(path, None if whole else _ENCODING_SAMPLE)
             source = sources.open_text(path, encoding)
-        builder = FrameBuilder(source, codes, decimal, _scales(levels))
+        builder = FrameBuilder(source, codes, decimal, _scales(levels), groups)
         size = None if whole else rows or max(1, _CHUNK_CELLS // max(1, len(source.names)))
         for block in _regroup(source.blocks, size):
             if (frame := builder.build(block)) is not None:

@@ -71,14 +71,14 @@ def predictions(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     estimates, outcome = _regression(model, "A picture of predictions")
     if y is None:
         raise ValueError("A picture of predictions needs the observed outcomes: pass them as y.")
-    rows, outcomes, part = some_rows(X, y)
+    rows, outcomes, part = some_rows(X, y, schema=estimates.fit.schema)
     observed = estimates.fit.schema.encode(rows, outcomes).values[:, -1]
     ax = canvas.axis(ax, (4.0, 3.6))
     if estimates.fit.schema.classes is None:
         predicted = np.asarray(model.predict(rows))
-    else:  # the shares of the second class, in tenths of the rows
+    else:  # the shares of the positive class, in tenths of the rows
         known = ~np.isnan(observed)
-        predicted, observed = model.predict_proba(rows)[known, 1], observed[known]
+        predicted, observed = model._positive_chances(rows)[known], observed[known]
         groups = np.array_split(np.argsort(predicted), min(10, len(predicted)))
         predicted, observed = (
             np.array([own[group].mean() for group in groups]) for own in (predicted, observed)

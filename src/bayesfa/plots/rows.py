@@ -24,7 +24,7 @@ def scores(model: Any, X: Any, factors: Sequence[str | int] | None = None, ax: A
     if not len(estimates.shown_factors):
         return canvas.say_no_factors(ax)
     chosen = _chosen(estimates, factors)
-    rows, _, part = some_rows(X)
+    rows, _, part = some_rows(X, schema=estimates.fit.schema)
     values = np.asarray(model.transform(rows))[:, chosen]
     if len(chosen) == 1:
         ax = canvas.axis(ax)
@@ -48,7 +48,7 @@ def biplot(model: Any, X: Any, factors: Sequence[str | int] | None = None, ax: A
     chosen = _chosen(estimates, factors)
     if len(chosen) < 2:
         raise ValueError("A biplot needs two factors. `scores` draws the scores on one.")
-    rows, _, part = some_rows(X)
+    rows, _, part = some_rows(X, schema=estimates.fit.schema)
     values = np.asarray(model.transform(rows))[:, chosen]
     ranked = np.column_stack([estimates.leading(h, _MOST_ARROWS) for h in chosen])
     variables = pd.unique(ranked.ravel())[:_MOST_ARROWS]
@@ -165,6 +165,6 @@ def _sample_correlation(estimates: Estimates, X: Any) -> tuple[Ints, Floats]:
         raise ValueError(
             "Residual correlations from X need two variables that are neither ordinal nor censored."
         )
-    table = fit.schema.encode(some_rows(X)[0])
+    table = fit.schema.encode(some_rows(X, schema=fit.schema)[0])
     means = table.design @ fit.features.coefficients[..., variables].mean(axis=(0, 1))
     return variables, pd.DataFrame(table.values[:, variables] - means).corr().to_numpy()

@@ -6,24 +6,27 @@ import numpy as np
 from sklearn.utils import _safe_indexing  # documented and public, despite its name
 
 from bayesfa.data.distributed import is_dask
+from bayesfa.data.inclusion import counted_rows
+from bayesfa.data.schema import Schema
 
 MOST_POINTS = 2000
 
 
-def some_rows(X: Any, y: Any = None) -> tuple[Any, Any, str]:
-    """Return X and y, or a random sample of their rows that is the same each time, and a phrase that says which."""
+def some_rows(X: Any, y: Any = None, *, schema: Schema) -> tuple[Any, Any, str]:
+    """Return the rows that count, or the same random sample of them each time, and a phrase that says which."""
     if X is None:
         raise ValueError("This picture needs rows: pass the data as X.")
+    phrase = ""
     if is_dask(X):
-        return _first_rows(X), None if y is None else _first_rows(y), "The first rows"
+        X, y, phrase = _first_rows(X), None if y is None else _first_rows(y), "The first rows"
     if not hasattr(X, "__len__") or isinstance(X, str):
         raise TypeError(f"X must be an array or a frame, not {type(X).__name__}.")
     if y is not None and len(y) != len(X):
         raise ValueError(f"X has {len(X):,} rows, but y has {len(y):,}.")
-    if len(X) <= MOST_POINTS:
-        return X, y, ""
-    chosen = np.sort(np.random.default_rng(0).choice(len(X), MOST_POINTS, replace=False))
-    phrase = f"A random {MOST_POINTS:,} of {len(X):,} rows"
+    chosen = np.flatnonzero(counted_rows(schema, schema.read(X)))
+    if len(chosen) > MOST_POINTS:
+        phrase = f"A random {MOST_POINTS:,} of {len(chosen):,} rows"
+        chosen = np.sort(np.random.default_rng(0).choice(chosen, MOST_POINTS, replace=False))
     return _safe_indexing(X, chosen), None if y is None else _safe_indexing(y, chosen), phrase
 
 

@@ -19,6 +19,14 @@ _SINGULAR = 1e-10  # the smallest eigenvalue of a correlation matrix that can be
 _MOST_REPLICATES, _REPLICATE_VALUES = 400, 2e6
 _LARGEST_NONCENTRALITY = 1e6  # beyond it the distribution is normal, and slow to compute
 
+# For each index, its limit for a good fit, its limit for an acceptable one, and which way is worse.
+CUTOFFS = {
+    "SRMR": (0.08, 0.10, 1),
+    "RMSEA": (0.06, 0.08, 1),
+    "CFI": (0.95, 0.90, -1),
+    "TLI": (0.95, 0.90, -1),
+}
+
 
 @dataclass(frozen=True)
 class Chance:
@@ -206,3 +214,11 @@ def _kmo(sample: Floats) -> float:
     partial = precision / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
     plain, controlled = np.sum(np.triu(sample, 1) ** 2), np.sum(np.triu(partial, 1) ** 2)
     return float(plain / (plain + controlled)) if plain else np.nan
+
+
+def clearly_misfits(table: pd.DataFrame) -> bool:
+    """Tell whether the whole interval of some index is past its limit for an acceptable fit."""
+    return any(
+        (table.loc[name, "lower" if worse > 0 else "upper"] - limit) * worse > 0
+        for name, (_, limit, worse) in CUTOFFS.items()
+    )

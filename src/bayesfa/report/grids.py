@@ -47,7 +47,7 @@ class Grid:
 
 
 def interval(row: Any, form: Format = fixed) -> str:
-    return f"[{form(row.lower)}, {form(row.upper)}]"
+    return "none" if np.isnan(row.lower) else f"[{form(row.lower)}, {form(row.upper)}]"
 
 
 def loading_format(estimates: Estimates) -> Format:

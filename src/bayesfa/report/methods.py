@@ -87,6 +87,10 @@ def _cells(fit: Fit) -> list[str]:
 
     adjusted = schema.covariates if fit.solution is None else list(fit.solution.spec.layout.adjusted)
     said = [
+        (
+            schema.uniform.dropped and schema.uniform.count,
+            f"We left out {counted(schema.uniform.count, 'row')} that gave the same answer to every rating item.",
+        ),
         (adjusted, f"Every variable's mean was adjusted for {joined(adjusted, 30)}."),
         (schema.logged, f"We took the natural logarithm of {some(schema.logged)}."),
         (
@@ -150,7 +154,7 @@ def _outcome(fit: Fit) -> list[str]:
         counted(len(tuning.grid), "value"),
         f"prediction error in {tuning.folds}-fold cross-validation",
     )
-    if tuning.kind == "cv":
+    if tuning.kind == "cv" or fit.record.method != "gibbs":
         how = f"was fixed at {value}, which of a grid of {grid} had the least {error}"
     else:
         how = f"was held at each of {grid}, and the posteriors were weighted by their {error} (mean {value})"

@@ -1,5 +1,6 @@
 """What was done to the data, and what the reader should be warned of, in sentences."""
 
+from bayesfa.dialect import either
 from bayesfa.report.effects import sampling
 from bayesfa.wording import counted, joined, plain
 from bayesfa.workflow.estimates import Estimates
@@ -71,6 +72,7 @@ def data_steps(fit: Fit, most: int = 12) -> list[str]:
     }
     steps += [f"{role}: {joined(names, most)}." for role, names in roles.items() if names]
     steps += sampling(fit)
+    steps += uniform_rows(fit)
     if record.empty_rows:
         steps.append(f"Left out, having no value to model: {counted(record.empty_rows, 'empty row')}.")
     if missing := sum(record.missing_cells.values()):
@@ -82,6 +84,20 @@ def data_steps(fit: Fit, most: int = 12) -> list[str]:
             "missing at random."
         )
     return steps
+
+
+def uniform_rows(fit: Fit) -> list[str]:
+    """Count the rows that give one answer to every rating item."""
+    uniform = fit.schema.uniform
+    if not uniform.count:
+        return []
+    rows = f"{counted(uniform.count, 'row')} with one answer to all {len(uniform.ratings):,} rating items"
+    if uniform.dropped:
+        return [f"Left out: {rows}."]
+    return [
+        f"Kept: {rows}. Where some items are reversed, such answers may be careless, and can make a factor of "
+        f"their own. To leave those rows out, use {either('drop_uniform_rows=True', '--drop-uniform-rows')}."
+    ]
 
 
 def is_unaligned(fit: Fit) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesfa.model.rows.model import whiten
+from bayesfa.posterior.fit_indices import CUTOFFS
 from bayesfa.report import sentences as sentences
 from bayesfa.wording import chance, fixed, joined, plain, significant
 from bayesfa.workflow.assessment import TOO_WIDE
@@ -14,13 +15,6 @@ _RIVAL = "Rival solution"
 _SETTLED_COUNT = 0.8  # the probability from which the number of factors counts as clear
 _LEAST_CAPTURED = 0.7  # of the largest eigenvalue
 _FEWEST_MEMBERS = 3  # with fewer, a factor's loadings are not identified by its own variables
-# For each index, its limit for a good fit, its limit for an acceptable one, and which way is worse.
-_CUTOFFS = {
-    "SRMR": (0.08, 0.10, 1),
-    "RMSEA": (0.06, 0.08, 1),
-    "CFI": (0.95, 0.90, -1),
-    "TLI": (0.95, 0.90, -1),
-}
 
 
 @dataclass(frozen=True)
@@ -88,12 +82,12 @@ def _count(estimates: Estimates) -> list[Check]:
 
 def agreement(estimates: Estimates) -> Check:
     table = estimates.fit_indices
-    values = {} if table is None else table["estimate"].loc[list(_CUTOFFS)].dropna().to_dict()
+    values = {} if table is None else table["estimate"].loc[list(CUTOFFS)].dropna().to_dict()
     if not values:
         return Check("Fit", "unchecked", TOO_WIDE if table is None else table.loc["RMSEA", "note"])
     figures = ", ".join(f"{name} {fixed(value, 3)}" for name, value in values.items())
     short, poor = (
-        [name for name, value in values.items() if (value - _CUTOFFS[name][level]) * _CUTOFFS[name][2] > 0]
+        [name for name, value in values.items() if (value - CUTOFFS[name][level]) * CUTOFFS[name][2] > 0]
         for level in (0, 1)
     )
     if poor:

@@ -71,6 +71,7 @@ class Method(ABC):
     name: ClassVar[str]
     default_prior: ClassVar[Prior] = MatrixT()
     fits_ordinal: ClassVar[bool] = False
+    mixes_variances: ClassVar[bool] = False  # whether a run can move between several variances of an outcome
 
     @property
     def wants_rows(self) -> bool:

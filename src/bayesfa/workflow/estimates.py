@@ -126,7 +126,7 @@ class Estimates:
     def predictor_effects(self) -> pd.DataFrame:
         """A regression's coefficients of the fitted predictors, each times its predictor's standard deviation."""
         features = self.fit.features
-        spread = posterior_mean(features.scale * np.sqrt(features.communalities + features.uniquenesses))
+        spread = self.fit.column_deviations[: len(self.variables)]
         table = cast(pd.DataFrame, self.coefficients).iloc[: len(spread)]
         return table[["mean", "sd", "lower", "upper"]].mul(spread, axis=0)[features.fitted]
 

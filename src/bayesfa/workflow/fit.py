@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from bayesfa.arrays import Bools, Floats
+from bayesfa.data.design import orthonormalize
 from bayesfa.data.schema import Schema
 from bayesfa.model.parameters import Parameters
 from bayesfa.model.rows import score_weights
@@ -58,6 +59,7 @@ class Fit:
     )
     unshrunk: Unshrunk | None = None
     influence: Influence | None = None  # of a survey's clusters, where there is no outcome
+    design_root: Floats | None = None  # a regression's: R such that R'R is the design's mean cross-product
 
     @property
     def factors(self) -> list[str]:
@@ -131,6 +133,27 @@ class Fit:
         """The means of the predictors and of the design's terms."""
         design = np.asarray(self.record.design_mean)
         return np.append(design @ posterior_mean(self.features.coefficients), design)
+
+    @property
+    def column_deviations(self) -> Floats:
+        """Their standard deviations. A predictor's is its whole one, with what the covariates explain."""
+        features, centre = self.features, np.asarray(self.record.design_mean)
+        if self.design_root is None and self.quantiles is not None:  # as in a fit of format 2
+            return np.asarray((self.quantiles[1:] + self.quantiles[:-1]).std(axis=0) / 2.0)
+        root = np.zeros((1, len(centre))) if self.design_root is None else self.design_root
+        spread = root - root[:, :1] * centre
+        variance = posterior_mean((features.communalities + features.uniquenesses) * features.scale**2)
+        variance += np.square(spread @ posterior_mean(features.coefficients)).sum(axis=0)
+        return np.asarray(np.sqrt(np.r_[variance, np.square(spread).sum(axis=0)]))
+
+    @cached_property
+    def undetermined(self) -> Floats:
+        """The directions (direction, coefficient) in which a regression can move with no effect on any fitted row."""
+        root, size = self.design_root, len(self.schema.variables)
+        directions = (
+            np.zeros((0, len(self.schema.terms))) if root is None else orthonormalize(root).undetermined
+        )
+        return np.pad(directions, ((0, 0), (size, 0)))
 
     @cached_property
     def prediction_map(self) -> tuple[Floats, Floats]:

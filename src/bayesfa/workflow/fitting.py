@@ -11,6 +11,7 @@ from bayesfa.arrays import Floats
 from bayesfa.data.cells import Cells
 from bayesfa.data.problem import Problem, prepare
 from bayesfa.data.reduction import Reduced
+from bayesfa.data.roots import compact
 from bayesfa.data.schema import Schema
 from bayesfa.data.table import Table
 from bayesfa.dialect import setting
@@ -48,7 +49,9 @@ def fit_model(data: Data, request: Request) -> Fit:
     if request.method.wants_rows and data.table is not None and data.table.weights is None:
         problem = prepare(_explicit(reduced, data.table), request.units, keep_rows=True)
     _check(schema, problem, request)
-    cautions = notes.data_warnings(schema, problem, spec)
+    if schema.outcome is not None:
+        notes.check_outcome_design(schema, reduced)
+    cautions = notes.data_warnings(schema, problem, spec) + notes.design_warnings(schema, reduced)
     for message in cautions:
         warn(message, UserWarning)
 
@@ -108,7 +111,10 @@ def fit_model(data: Data, request: Request) -> Fit:
 
 def _with_effects(fit: Fit, data: Data, kind: str) -> Fit:
     """Add what a regression's effects need. Outside a survey, only the default departs from the paper's models."""
-    fit = replace(fit, quantiles=column_quantiles(fit.posterior, fit.record, data))
+    fit = replace(fit, design_root=compact(data.groups[0].design) / np.sqrt(fit.record.n_samples))
+    fit = replace(
+        fit, quantiles=column_quantiles(fit.posterior, fit.column_means, fit.column_deviations, data.table)
+    )
     if kind != "average" and fit.schema.survey is None:
         return fit
     if (unshrunk := estimate_effects(fit.posterior, data)) is not None:

@@ -1,41 +1,54 @@
-"""A leave-one-out estimate in ArviZ's form. Its own `loo` goes a row at a time, which takes many times as long."""
+"""Leave-one-out estimates. ArviZ's own `loo` goes a row at a time, which takes many times as long."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bayesfa.arrays import Floats
-from bayesfa.posterior.importance import leave_rows_out
+from bayesfa.posterior.importance import Pointwise, leave_rows_out
 from bayesfa.workflow.fitting import warn
 
 
-def leave_one_out(logs: Floats, efficiency: float, n_threads: int) -> Any:
-    """Return the `ELPDData` of log likelihoods (draw, row), given the effective number of draws over their number."""
-    import xarray as xr
-    from arviz_stats.utils import ELPDData
-
-    (draws, rows), (left_out, kept_in, weights, shapes) = (
-        logs.shape,
-        leave_rows_out(logs, efficiency, n_threads),
-    )
-    good = min(1.0 - 1.0 / math.log10(draws), 0.7)
-    if poor := int(np.sum(shapes > good)):
-        message = (
-            f"Leave-one-out is unreliable for {poor:,} of {rows:,} rows, whose Pareto k is over {good:.2f}."
+def leave_one_out(logs: Floats, efficiency: float, n_threads: int) -> Pointwise:
+    """Reweight log likelihoods (draw, row), given the effective number of draws over their number."""
+    result, good = leave_rows_out(logs, efficiency, n_threads), _good_shape(len(logs))
+    if poor := int(np.sum(result.shapes > good)):
+        warn(
+            f"Leave-one-out is unreliable for {poor:,} of {logs.shape[1]:,} rows, whose Pareto k is over "
+            f"{good:.2f}. They have much influence on the fit.",
+            UserWarning,
         )
-        warn(f"{message} They have much influence on the fit.", UserWarning)
-    return ELPDData(
-        kind="loo",
-        elpd=float(left_out.sum()),
-        se=float(left_out.std() * math.sqrt(rows)),
-        p=float(np.sum(kept_in - left_out)),
-        n_samples=draws,
+    return result
+
+
+def as_elpd_data(result: Pointwise) -> Any:
+    """Return the estimate in the form that ArviZ's `loo` gives."""
+    import arviz_stats
+    import xarray as xr
+
+    rows, draws = result.weights.shape
+    weights = xr.DataArray(result.weights[:, None], dims=("row", "chain", "draw"))
+    shapes = xr.DataArray(result.shapes, dims="row")
+    # That form's class and its other fields differ between versions, so ArviZ makes one, of two rows, to fill in.
+    two = weights[:2]
+    tree = xr.DataTree.from_dict({"log_likelihood": xr.Dataset({"rows": -two})})
+    form = arviz_stats.loo(tree, pointwise=False, reff=1.0, log_weights=two, pareto_k=0.0 * shapes[:2])
+    return replace(
+        form,
+        elpd=float(result.left_out.sum()),
+        se=float(result.left_out.std() * math.sqrt(rows)),
+        p=float(np.sum(result.kept_in - result.left_out)),
         n_data_points=rows,
-        scale="log",
-        warning=poor > 0,
-        good_k=good,
-        elpd_i=xr.DataArray(left_out, dims="row"),
-        pareto_k=xr.DataArray(shapes, dims="row"),
-        log_weights=xr.DataArray(weights[:, None], dims=("row", "chain", "draw")),
+        warning=bool(np.any(result.shapes > _good_shape(draws))),
+        good_k=_good_shape(draws),
+        elpd_i=xr.DataArray(result.left_out, dims="row"),
+        pareto_k=shapes,
+        log_weights=weights,
     )
+
+
+def _good_shape(draws: int) -> float:
+    """Return the largest Pareto k at which so many draws give a reliable estimate."""
+    return min(1.0 - 1.0 / math.log10(draws), 0.7)

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from bayesfa.arrays import Floats
+from bayesfa.model.confirmatory.syntax import parse_model
+from bayesfa.model.confirmatory.tokens import quote
 from bayesfa.posterior.posterior import Posterior, posterior_mean
 
 _NO_ERRORS = (
@@ -35,3 +37,29 @@ def from_format_1(description: dict[str, Any], arrays: dict[str, Floats], poster
     moved = {"eigenvalues": "saturated.eigenvalues", "elbo": "run.elbo", "cv_outcome_variance": "tuning.grid"}
     moved |= {"cv_mse": "tuning.mse", "cv_mse_se": "tuning.mse_se", "cv_weight": "tuning.weights"}
     arrays.update({new: arrays.pop(old) for old, new in moved.items() if old in arrays})
+
+
+def from_format_2(description: dict[str, Any]) -> None:
+    """Spell out two things in a confirmatory model's text, in place, which then meant what they no longer do.
+
+    c(NA, NA) exempted a parameter from `equal`, and `free` left a marker fixed in every group.
+    """
+    if "solution" not in description or not (spec := description["solution"]["spec"])["conventions"]["equal"]:
+        return
+    conventions, lines, marked = spec["conventions"], [spec["text"]], set()
+    exempt = {statement.key for text in conventions["free"] for statement in parse_model(text).statements}
+    for statement in parse_model(spec["text"]).statements:
+        lhs, op, rhs = (
+            quote(statement.lhs),
+            statement.op.removesuffix("1"),
+            statement.rhs and quote(statement.rhs),
+        )
+        members = [member for modifier in statement.modifiers for member in modifier]
+        is_marker = op == "=~" and statement.lhs not in marked and not conventions["std_lv"]
+        marked.add(statement.lhs if op == "=~" else "")
+        if is_marker and statement.key in exempt and all(isinstance(member, str) for member in members):
+            lines.append(f"{lhs} =~ 1*{rhs}")
+        if any(len(modifier) > 1 for modifier in statement.modifiers) and not statement.varies_by_group:
+            labels = (f"apart.{len(lines)}.{group}" for group in range(spec["layout"]["n_groups"]))
+            lines.append(f"{lhs} {op} c({', '.join(labels)})*{rhs or 1}")
+    spec["text"] = "\n".join(lines)

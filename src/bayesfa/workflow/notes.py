@@ -2,13 +2,17 @@
 
 import re
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from scipy.sparse import block_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
+from bayesfa.arrays import Floats
 from bayesfa.data.collinearity import dependent_columns
+from bayesfa.data.design import orthonormalize
 from bayesfa.data.problem import Problem
+from bayesfa.data.reduction import Reduced
 from bayesfa.data.schema import Schema
 from bayesfa.data.source import listing
 from bayesfa.model.spec import ModelSpec, ledermann_bound
@@ -39,6 +43,40 @@ def check_overlap(schema: Schema, problem: Problem) -> None:
             f"{listing(names[sets != sets[0]].tolist())}. As they were never seen together, the data say nothing of "
             "how they correlate, or of what factors they share. Fit each set by itself."
         )
+
+
+def _undetermined_terms(schema: Schema, design: Floats) -> list[str]:
+    if not schema.covariates:
+        return []
+    return list(compress(schema.terms[schema.center :], ~orthonormalize(design).identified[schema.center :]))
+
+
+def check_outcome_design(schema: Schema, reduced: Reduced) -> None:
+    """Refuse rows whose outcome's mean is not determined by those that have an outcome."""
+    design, known = reduced.design, np.r_[np.ones(len(reduced.root), bool), ~reduced.rest.missing[:, -1]]
+    if known.all() or not schema.covariates:
+        return
+    if len(orthonormalize(design[known]).undetermined) > len(orthonormalize(design).undetermined):
+        terms = listing(_undetermined_terms(schema, design[known]))
+        raise ValueError(
+            f"The rows that have an outcome don't determine the effects of {terms}, as where a category never has "
+            "one. Drop the rows that lack the outcome, or leave that covariate out."
+        )
+
+
+def design_warnings(schema: Schema, reduced: Reduced) -> list[str]:
+    """Name the covariates' terms whose effects are not identified."""
+    return unidentified(_undetermined_terms(schema, reduced.design))
+
+
+def unidentified(terms: list[str]) -> list[str]:
+    """Return the warning about such terms, if there are any."""
+    if not terms:
+        return []
+    return [
+        f"The effects of {listing(terms, 10)} are not identified, since each is constant or follows from other "
+        "covariates. They get no estimate or interval. The other results are still adjusted for them."
+    ]
 
 
 def explain_failure(diagnostics: Diagnostics, schema: Schema, problem: Problem) -> Diagnostics:

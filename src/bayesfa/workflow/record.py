@@ -37,6 +37,9 @@ class Record:
     noise_unit: str = "working"  # as in `NoiseSpec`
     empty_rows: int = 0
     weighted: bool = False  # whether rows had frequency weights, whose sum is then `n_samples`
+    fingerprint: str | None = (
+        None  # of X, if rows were weighted, left out or filled in before the `signature`
+    )
     design_df: int | None = None  # a survey's clusters less its strata
     imputed_cells: dict[str, int] = field(default_factory=dict)  # by covariate, where it has gaps
     exposures: list[str] | None = None  # those that a regression's summary moves together, if not all
@@ -118,6 +121,7 @@ def describe_data(data: Data, reduced: Reduced, problem: Problem, **model: Any) 
     return Record(
         **model,
         weighted=data.weighted,
+        fingerprint=data.fingerprint,
         design_df=None if data.strata is None or clusters is None else design_df(clusters, data.strata),
         imputed_cells=_imputed_cells(data),
         n_samples=rows,

@@ -38,6 +38,7 @@ class Data:
     folds: list[Fold] = field(default_factory=list)
     strata: Ints | None = None
     weighted: bool = False  # by frequency weights
+    fingerprint: str | None = None  # of X, if rows were weighted, left out or filled in
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from bayesfa.workflow.fit import Fit
 Keys = Mapping[Any, Iterable[Any]]
 
 _PAIR_VALUES = 2**20
+_KEYING_DRAWS = 200
 _AXIS_STEPS = 25  # of principal axis factoring
 
 
@@ -68,19 +69,31 @@ def _general_factor(fit: Fit) -> int | None:
 
 
 def _own_scales(fit: Fit, general: int | None) -> dict[Any, Floats]:
-    """Return each factor's items, as signs: those that the model gives it, or else those that load mainly on it."""
+    """Return each factor's items, as signs: those that the model gives it, or else those that load mainly on it.
+
+    An item is reversed if its covariance with the scale is negative. One loading can't tell, since that on a group
+    factor may be noise.
+    """
     features = fit.features
     spread = np.sqrt(posterior_mean(features.communalities + features.uniquenesses))
-    mean = posterior_mean(features.loadings) / np.where(spread > 0.0, spread, 1.0)[:, None]
-    sizes = np.abs(mean) * (np.arange(features.n_factors) != general)
-    stated = fit.solution is not None and not mean[features.fitted].all()
-    members = (
-        (sizes > 0.0) if stated else (sizes > SALIENT) & (sizes == sizes.max(axis=1, initial=0.0)[:, None])
-    )
-    signs = np.sign(mean) * members
+    spread[spread == 0.0] = 1.0
+    directions = posterior_mean(features.structure) / spread[:, None]
+    if fit.solution is not None:
+        members = fit.solution.spec.stated.measures
+    else:
+        sizes = np.abs(posterior_mean(features.loadings)) / spread[:, None]
+        sizes *= np.arange(features.n_factors) != general
+        members = (sizes > SALIENT) & (sizes == sizes.max(axis=1, initial=0.0)[:, None])
+        if general is not None:
+            members[:, general] = features.fitted
     if general is not None:
-        signs[:, general] = np.sign(posterior_mean(features.structure)[:, general])
-    return dict(zip(fit.factors, signs.T, strict=True))
+        directions += directions[:, [general]]
+    draws = whiten(features.spaced(_KEYING_DRAWS))
+    loadings = (
+        draws.loadings / np.sqrt(np.square(draws.loadings).sum(axis=2) + draws.noise).clip(1e-300)[..., None]
+    )
+    with_sum = (loadings @ (loadings.mT @ (directions * members))).mean(axis=0)
+    return dict(zip(fit.factors, (np.sign(with_sum) * members).T, strict=True))
 
 
 def _read_keys(fit: Fit, keys: Keys) -> dict[Any, Floats]:

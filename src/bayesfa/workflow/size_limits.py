@@ -8,30 +8,19 @@ from bayesfa.samplers.draws import storage_type
 from bayesfa.samplers.method import Schedule
 from bayesfa.workflow.request import Request
 
-MOST_VARIABLES = 200_000
 MOST_FACTORS = 200
 MOST_CHAINS = 256
 
 
 def check_shape(schema: Schema, request: Request) -> None:
-    """Refuse a table that is too wide, or a number of factors that it can't have."""
+    """Refuse a number of factors that the table can't have."""
     variables, regression = len(schema.levels), schema.outcome is not None
-    if variables > MOST_VARIABLES:
-        raise ValueError(f"There are {variables:,} variables, and the limit is {MOST_VARIABLES:,}.")
-    check_chains(request.schedule)
     factors = request.spec.n_factors
     if factors >= variables:
         raise ValueError(
             f"{setting('n_components', factors)} must be less than the number of variables, which is {variables}"
             + (", counting the outcome." if regression else ".")
         )
-    if factors > MOST_FACTORS:
-        raise ValueError(f"{setting('n_components', factors)} is past the limit of {MOST_FACTORS} factors.")
-
-
-def check_chains(schedule: Schedule) -> None:
-    if schedule.chains > MOST_CHAINS:
-        raise ValueError(f"{setting('chains', schedule.chains)} is past the limit of {MOST_CHAINS}.")
 
 
 def check_memory(problem: Problem, n_factors: int, schedule: Schedule) -> None:

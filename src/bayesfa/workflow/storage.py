@@ -25,12 +25,12 @@ from bayesfa.samplers.saturated import Saturated
 from bayesfa.workflow.datatree import labelled_draws
 from bayesfa.workflow.fit import Fit
 from bayesfa.workflow.influence import Influence
-from bayesfa.workflow.migration import from_format_1
+from bayesfa.workflow.migration import from_format_1, from_format_2
 from bayesfa.workflow.record import Record
 from bayesfa.workflow.targeting.selection import Tuning
 from bayesfa.workflow.targeting.unshrunk import Unshrunk
 
-FORMAT = 2
+FORMAT = 3
 
 Result = TypeVar("Result")
 
@@ -167,6 +167,8 @@ def _read(file: Any, version: int) -> tuple[Fit, dict[str, Any]]:
     arrays = {name: values[()] for name, values in file["arrays"].items() if not values.is_scale}
     if version == 1 and posterior is not None:
         from_format_1(description, arrays, posterior)
+    if version == 2:
+        from_format_2(description)
     description["diagnostics"]["listed"] = list(map(tuple, description["diagnostics"]["listed"]))
     fields: dict[str, Any] = {name: values for name, values in arrays.items() if "." not in name}
     for part, kind in _RECORDS.items():

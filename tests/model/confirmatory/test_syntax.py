@@ -122,3 +122,57 @@ def test_any_text_gives_a_model_or_a_model_error(text, n_groups, std_lv):
         check_identified(table)
         released, _ = release_markers(table)
         assert len(set(released.parameter) - {-1}) == len(set(table.parameter) - {-1})
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        "f =\u02dc a + b\u200b + \u22120.5\u2217c\na \u223c\u223c b",
+        "f = \u0303 a\u00a0+ b + \u20130.5*c\na ~ ~ b",
+        "model <- '\n  f =~ a + b + -0.5*c\n  a ~~ b\n'\n",
+        '# first try\nm.1 = "f =\u02dc a + b + -0.5*c; a ~~ b";',
+        "m <- \u2018f =~ a + b + -0.5*c\na ~~ b\u2019",
+        "'f =~ a + b + -0.5*c; a ~~ b'",
+    ],
+)
+def test_pasted_text_reads_as_typed(pasted):
+    assert spelled(pasted) == spelled("f =~ a + b + -0.5*c\na ~~ b")
+
+
+def test_names_keep_their_marks_and_whatever_is_quoted():
+    names = [
+        "\u092a\u094d\u0930\u0936\u094d\u09281",
+        "\u0645\u06cc\u200c\u0631\u0648\u0645",
+        "a\u2013b",
+        "c d",
+    ]
+    assert parse_model("'the f' =~ {} + {} + `{}` + '{}'".format(*names)).items == names
+
+
+@pytest.mark.parametrize("text", ["f =\u00a7 a", "f =~ a\u2022b", "f =~ a \u2192 b", "f =~ a + \x00"])
+def test_any_other_character_is_named_by_its_code_point(text):
+    (stray,) = (letter for letter in text if not " " <= letter <= "~")
+    with pytest.raises(ModelError, match=rf"^Line 2 .*U\+{ord(stray):04X}"):
+        parse_model(f"m <- '\n{text}'")
+
+
+def test_a_huge_model_is_refused_before_its_parameters_are_listed():
+    names = " + ".join(f"x{j}" for j in range(20_000))
+    with pytest.raises(ModelError, match="more than 6,000 parameters"):
+        parse_model(f"{names} ~~ {names}")
+    with pytest.raises(ModelError, match="more than 6,000 parameters"):
+        table_of("\n".join(f"f{h} =~ x1" for h in range(5000)))
+
+
+@pytest.mark.parametrize(
+    ("text", "depends"),
+    [
+        ("f =~ c(NA, NA)*a + c(p, p)*b + q*c", False),
+        ("f =~ c(p, q)*a + c(p, q)*b", False),
+        ("f =~ c(1, NA)*a", True),
+        ("f =~ c(p, q)*a + p*b", True),
+        ("f =~ c(p, q)*a; d := p - q", True),
+    ],
+)
+def test_the_groups_order_matters_only_to_some_modifiers(text, depends):
+    assert (parse_model(text).meaning("xy") != parse_model(text).meaning("yx")) == depends

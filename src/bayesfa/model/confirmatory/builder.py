@@ -4,13 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from itertools import chain, combinations, islice
 
 import numpy as np
 
 from bayesfa.arrays import Floats, Ints
 from bayesfa.dialect import setting
-from bayesfa.model.confirmatory.syntax import Formulas, Statement, parse_model
+from bayesfa.model.confirmatory.syntax import MOST_ENTRIES, Formulas, Statement, check_entries, parse_model
 from bayesfa.model.confirmatory.table import COVARIANCE, FIXED, MEAN, PATH, ParameterTable
 from bayesfa.model.confirmatory.tokens import ModelError, nearest, shown
 from bayesfa.wording import counted
@@ -60,12 +60,11 @@ class _Line:
 
 def build_table(formulas: Formulas, layout: Layout, conventions: Conventions) -> ParameterTable:
     """Return the table of a model that has passed `check_formulas`."""
-    lines = [
-        *_paths(formulas, layout, conventions),
-        *_covariances(formulas, layout, conventions),
-        *_means(formulas, layout, conventions),
-    ]
+    lines = list_parameters(formulas, layout, conventions)
     exempt = _exemptions(conventions.free, lines)
+    for line in lines:
+        if line.family == "loadings" and line.family in conventions.equal and line.statement.key in exempt:
+            line.later = _FREE  # even a marker, as the equal loadings carry the first group's unit over
     invariant = [line.family in conventions.equal and line.statement.key not in exempt for line in lines]
     _scale_ordinals(lines, invariant, layout, conventions)
     value, parameter, labels = _constrain(lines, invariant, layout.n_groups)
@@ -96,6 +95,14 @@ def build_table(formulas: Formulas, layout: Layout, conventions: Conventions) ->
         labels=labels,
         definitions=formulas.definitions,
     )
+
+
+def list_parameters(formulas: Formulas, layout: Layout, conventions: Conventions) -> list[_Line]:
+    """Return one group's parameters, having refused too many without listing them all."""
+    kinds = (kind(formulas, layout, conventions) for kind in (_paths, _covariances, _means))
+    lines = list(islice(chain.from_iterable(kinds), MOST_ENTRIES + 1))
+    check_entries(len(lines))
+    return lines
 
 
 def _place(statement: Statement, nodes: dict[str, int], terms: list[str]) -> tuple[int, int, int]:
@@ -276,8 +283,7 @@ def _constrain(
         values[entry], own = _modified(lines[place], group, n_groups)
         for label in own:
             equal.merge(entry, labels.setdefault(label, entry))
-        # What the text says group by group overrides `equal`.
-        if invariant[place] and all(len(modifier) == 1 for modifier in lines[place].statement.modifiers):
+        if invariant[place] and not lines[place].statement.varies_by_group:
             equal.merge(entry, place)
     parameter = np.array([equal[entry] for entry in range(len(values))], np.intp)
     settled: dict[int, float] = {}

@@ -1,9 +1,10 @@
 """lavaan's model syntax, read into one statement for each parameter that the text names."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle
 from typing import Any
 
 from bayesfa.model.confirmatory.expressions import Definition, read_expression
@@ -19,6 +20,7 @@ from bayesfa.model.confirmatory.tokens import (
 
 _NAMES = ("name", "quoted")
 _LARGEST = 1e50
+MOST_ENTRIES = 6000  # parameters in a group; the sampler's metric is their square
 
 Modifier = float | str
 """A fixed value, NaN for a parameter that is freed, or a label."""
@@ -44,6 +46,11 @@ class Statement:
             return ("~~", *sorted((self.lhs, self.rhs)))
         return ("~", self.rhs, self.lhs) if self.op == "=~" else (self.op, self.lhs, self.rhs)
 
+    @property
+    def varies_by_group(self) -> bool:
+        """Whether a modifier treats the groups differently, which overrides `equal`. c(NA, NA) does not."""
+        return any(len(set(map(repr, modifier))) > 1 for modifier in self.modifiers)
+
     def __str__(self) -> str:
         return f"{self.lhs} ~ 1" if self.op == "~1" else f"{self.lhs} {self.op} {self.rhs}"
 
@@ -68,6 +75,20 @@ class Formulas:
     def covariates(self) -> list[str]:
         """The columns that only predict."""
         return self._others("~", [*self.factors, *self.items])
+
+    def meaning(self, groups: Sequence[object]) -> set[tuple[str, frozenset[object]]]:
+        """Return what the modifiers say of each group, if their members are for the groups in this order.
+
+        A label only ties parameters together, unless a definition calls it by its name.
+        """
+        called = {label for definition in self.definitions for label in definition.labels}
+        places: dict[tuple[str, bool], set[object]] = {}
+        for statement in self.statements:
+            for modifier in statement.modifiers:
+                for group, member in zip(groups, cycle(modifier)):
+                    is_named = member in called or not isinstance(member, str)
+                    places.setdefault((repr(member), is_named), set()).add((statement.key, group))
+        return {(name if is_named else "", frozenset(where)) for (name, is_named), where in places.items()}
 
     def _others(self, op: str, taken: Iterable[str]) -> list[str]:
         known = set(taken)
@@ -104,11 +125,20 @@ def parse_model(text: str) -> Formulas:
             continue
         for new in _formula(Cursor(tokens)):
             old = statements.setdefault(new.key, new)
+            check_entries(len(statements))
             if old.op != new.op:
                 raise ModelError(f"{shown(new)} is the same path as {shown(old)}.", new.line)
             if old is not new and new.modifiers:
                 statements[new.key] = replace(old, line=new.line, modifiers=old.modifiers + new.modifiers)
     return Formulas(tuple(statements.values()), tuple(definitions))
+
+
+def check_entries(count: int) -> None:
+    """Refuse a model as soon as it is seen to be too large."""
+    if count > MOST_ENTRIES:
+        raise ModelError(
+            f"The model has more than {MOST_ENTRIES:,} parameters in a group, which is the limit."
+        )
 
 
 def _definition(tokens: list[Token]) -> Definition:
@@ -120,7 +150,7 @@ def _definition(tokens: list[Token]) -> Definition:
     return Definition(name.text, "".join(token.text for token in tokens[2:]), tuple(steps), name.line)
 
 
-def _formula(cursor: Cursor) -> list[Statement]:
+def _formula(cursor: Cursor) -> Iterator[Statement]:
     _refuse_function(cursor)
     left = [cursor.expect("a name", *_NAMES)]
     while cursor.accept("+"):
@@ -136,7 +166,7 @@ def _formula(cursor: Cursor) -> list[Statement]:
         cause = "A formula has one operator. Is there a stray + before it, or a missing line break?"
         raise ModelError(cause, cursor.peek().line)
     cursor.expect("+", "end")
-    return [replace(term, lhs=name.text) for name in left for term in terms]
+    return (replace(term, lhs=name.text) for name in left for term in terms)
 
 
 def _term(cursor: Cursor, op: str) -> Statement:

@@ -115,6 +115,19 @@ class ParameterTable:
         sizes = np.bincount(self.column[stated] - len(self.variables))
         return int(sizes.argmax()) if sizes.max(initial=0) == len(self.variables) < sizes.sum() else None
 
+    @cached_property
+    def measures(self) -> Bools:
+        """Marks (variable, factor) where the text has the one measure the other, or measure a factor that does."""
+        stated = (
+            np.tile([op == "=~" for _, op, _ in self.names], self.n_groups)
+            & ~self.cross
+            & (self.value != 0.0)
+        )
+        below = np.eye(self.n_nodes, len(self.variables), dtype=bool)
+        for node in self.factor_order[::-1]:
+            below[node] = below[self.row[stated & (self.column == node)]].any(axis=0)
+        return below[len(self.variables) :].T
+
     @property
     def has_free_means(self) -> bool:
         """Whether the model is of one group, and constrains only its covariance."""

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -11,12 +12,32 @@ OPERATORS = ("=~", "~~", "~", ":=")
 
 _NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"
 _TOKEN = re.compile(
-    rf"""(?P<end>\r\n|[\n\r;])
-    | (?P<skip>[^\S\r\n]+|\ufeff|[\#!][^\r\n]*)
+    r"""(?P<end>\r\n|[\n\r;])
+    | (?P<skip>[^\S\r\n]+|[\#!][^\r\n]*)
     | (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
-    | (?P<name>{_NAME})
+    | (?P<name>(?:[^\W\d]|\.(?!\d))(?:[\w.]|[^\s\x00-\x7f])*)
     | (?P<quoted>`(?:[^`\r\n]|``)+`|"[^"\r\n]+"|'[^'\r\n]+')
-    | (?P<symbol>=[ \t]*~|~\*~|~~|:=|<~|==|.)""",
+    | (?P<symbol>[=~][ \t]*~|=[^\w\s\x00-\x7f]|~\*~|:[ \t]*=|<~|==|.)""",
+    re.VERBOSE,
+)
+_QUOTED = re.compile(r"""(`[^`\r\n]*`|"[^"\r\n]+"|'[^'\r\n]+')""")
+# What a PDF, a word processor or another keyboard makes of each character, and the invisible ones that they add.
+_LOOKALIKES = {
+    "~": "\u02dc\u2053\u223c\u301c\uff5e",
+    "-": "\u2010\u2011\u2013\u2212",
+    "*": "\u2217\uff0a",
+    "+": "\uff0b",
+    "=": "\uff1d",
+    "'": "\u2018\u2019",
+    '"': "\u201c\u201d",
+    "": "\u00ad\u200b\u200e\u200f\u2060\ufeff",
+}
+_AS_TYPED = str.maketrans({other: typed for typed, others in _LOOKALIKES.items() for other in others})
+_JOINERS = "\u200c\u200d"  # which Persian and Indic scripts have within words
+_R_STRING = re.compile(
+    r"""(?P<comments>(?:[ \t]*(?:\#[^\n]*)?\r?\n)*) [ \t]* (?:[\w.]+ \s* (?:<-|=) \s*)?
+    (?: ['\u2018\u2019] (?P<single>[^'\u2018\u2019]*) ['\u2019]
+      | ["\u201c] (?P<double>[^"\u201d]*) ["\u201d] ) [\s;]*""",
     re.VERBOSE,
 )
 _UNSUPPORTED = {
@@ -69,7 +90,7 @@ def split_formulas(text: str) -> list[list[Token]]:
     """Return each formula's tokens. A formula goes on past the end of a line that leaves it unfinished."""
     formulas: list[list[Token]] = []
     line, ended = 1, True
-    for match in _TOKEN.finditer(text):
+    for match in _TOKEN.finditer(_as_typed(text)):
         kind, word = str(match.lastgroup), match.group()
         if kind == "end":
             line, ended = line + (word != ";"), True
@@ -82,6 +103,15 @@ def split_formulas(text: str) -> list[list[Token]]:
     return formulas
 
 
+def _as_typed(text: str) -> str:
+    """Undo what pasting does to the text outside its quoted names, and take it out of R's `model <- '...'`."""
+    if string := _R_STRING.fullmatch(text):
+        text = "".join(filter(None, string.groups()))
+    pieces = _QUOTED.split(text)
+    pieces[::2] = (piece.replace(" \u0303", "~").translate(_AS_TYPED) for piece in pieces[::2])
+    return "".join(pieces)
+
+
 def _continues(last: Token, token: Token) -> bool:
     return last.kind in _INFIXES or last.kind == "(" or token.kind in _INFIXES or token.kind == ")"
 
@@ -89,12 +119,27 @@ def _continues(last: Token, token: Token) -> bool:
 def _token(kind: str, word: str, line: int) -> Token:
     if kind == "quoted":
         return Token(kind, word[1:-1].replace("``", "`"), line)
+    for character in word:
+        if _is_stray(character, kind):
+            name = unicodedata.name(character, "unnamed").lower()
+            raise ModelError(
+                f"The character U+{ord(character):04X} ({name}) has no meaning in a model. Delete it or, if it is "
+                "part of a name, put the name in backticks.",
+                line,
+            )
     if kind != "symbol":
         return Token(kind, word, line)
     if word in _UNSUPPORTED:
         raise ModelError(_UNSUPPORTED[word], line)
-    symbol = "=~" if word.startswith("=") else word
+    symbol = "".join(word.split())
     return Token(symbol, symbol, line)
+
+
+def _is_stray(character: str, kind: str) -> bool:
+    if character.isascii():
+        return not character.isprintable() and character != "\t"
+    is_letter = unicodedata.category(character)[0] in "LMN" or character in _JOINERS
+    return kind != "name" or not is_letter
 
 
 class Cursor:

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from bayesfa.arrays import Floats
+from bayesfa.arrays import Bools, Floats
+from bayesfa.data.collinearity import UNEXPLAINED
 from bayesfa.model.confirmatory.coordinates import Coordinates, Units
 from bayesfa.model.confirmatory.moments import elements, regression
 from bayesfa.model.confirmatory.scaling import restore_markers
 from bayesfa.model.confirmatory.spec import ConfirmatorySpec
 from bayesfa.model.confirmatory.standardizing import GroupDraws
-from bayesfa.model.confirmatory.table import COVARIANCE, PATH
+from bayesfa.model.confirmatory.table import COVARIANCE, MEAN, PATH
 from bayesfa.posterior.posterior import Posterior, flatten
 from bayesfa.samplers.saturated import Saturated
 
@@ -76,6 +77,19 @@ class Solution:
         covariance = second - np.outer(second[0], second[0])
         covariance[covariance.diagonal() < 1e-12] = 0.0
         return self.origin + self.spread * second[0], covariance * np.outer(self.spread, self.spread)
+
+    @cached_property
+    def undetermined(self) -> Bools:
+        """Marks the effects of covariates that are constant in their group, or follow from others on the same node."""
+        table, flags = self.spec.stated, np.zeros(len(self.spec.stated.kind), bool)
+        effects = (table.kind == MEAN) & ~table.intercept & table.lone
+        for group, node in set(zip(table.group[effects], table.row[effects], strict=True)):
+            entries = np.flatnonzero(effects & (table.group == group) & (table.row == node))
+            covariance = self.design_moments(group)[1][np.ix_(*[table.column[entries]] * 2)]
+            sd = np.sqrt(np.where(covariance.diagonal() > 0.0, covariance.diagonal(), np.inf))
+            values, vectors = np.linalg.eigh(covariance / np.outer(sd, sd))
+            flags[entries] = np.square(vectors[:, values < UNEXPLAINED]).sum(axis=1) > UNEXPLAINED
+        return flags
 
     @cached_property
     def _located(self) -> tuple[Floats, Floats]:

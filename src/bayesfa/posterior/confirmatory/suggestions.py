@@ -26,6 +26,8 @@ def suggest(optimum: Optimum) -> pd.DataFrame:
         which, left = which.take(usable), (own - explained)[usable]
         frame = pd.DataFrame(map(table.spell_element, *which), columns=["lhs", "op", "rhs"])
         standardized = score / left * _standardizers(optimum, group, which)
+        # The estimate is one linear step, which overshoots where the correlation is large.
+        standardized = np.where(which.kind == COVARIANCE, standardized.clip(-1.0, 1.0), standardized)
         frames.append(frame.assign(group=group, standardized=standardized, mi=score**2 / left))
     return pd.concat(frames).sort_values("mi", ascending=False, kind="stable", ignore_index=True)
 

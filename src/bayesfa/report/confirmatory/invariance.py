@@ -6,6 +6,7 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from rich.console import Console, ConsoleOptions, RenderResult
 
 from bayesfa.report import sentences, trust
@@ -15,7 +16,7 @@ from bayesfa.report.methods import methods
 from bayesfa.report.summary import as_text, lay_out
 from bayesfa.report.trust import Check
 from bayesfa.wording import chance, counted, fixed, joined, plain
-from bayesfa.workflow.confirmatory.invariance import SUPPORTED, WORSE
+from bayesfa.workflow.confirmatory.invariance import LEVELS, SUPPORTED, WORSE, exemptions
 from bayesfa.workflow.estimates import Estimates
 
 _MOST_VIOLATIONS = 60
@@ -25,6 +26,14 @@ _HEADLINES = {
     "metric": "The factors have the same units in all groups, but not the same zero (metric invariance only).",
     "configural": "The items are related to the factors differently in different groups (no metric invariance).",
 }
+_MISFIT = [
+    "No conclusion: the model misfits even where the groups share nothing (no configural invariance).",
+    "Don't compare the groups' scores yet. Mend the model first, by exploring each group or with its suggestions.",
+]
+_UNCONVERGED = [
+    "No conclusion: the model in which the groups share nothing has not converged.",
+    "Let it run for longer, or look for a factor or an item that some group can't support.",
+]
 _METHOD = (
     "We compared configural, metric, scalar and strict models by Pareto-smoothed leave-one-out cross-validation "
     "(Vehtari et al., 2017). A level was taken to hold if the level before did, its score was not more than "
@@ -55,29 +64,49 @@ class InvarianceSummary:
     def conclusions(self) -> list[str]:
         """The highest level that holds, and then which comparisons that permits."""
         holds, violations = self.result.table["holds"], self.result.violations
-        found = [_HEADLINES[holds[holds].index[-1]]]
+        if holds.hasnans:
+            return _UNCONVERGED if pd.isna(holds["configural"]) else _MISFIT
+        level, exempt = holds[holds].index[-1], self._exempt
+        allowed = [_of_items(kind, names) for kind, names in exempt.items() if names]
+        found = [_HEADLINES[level]]
+        if self._is_partial(level):
+            found = [f"Partial {level} invariance holds, with {joined(allowed)} left free to differ."]
+        elif allowed:
+            found.append(f"The model left {joined(allowed)} free to differ.")
         for kind, own in violations.groupby("parameter"):
             names = [name for name in self._estimates.variables if name in set(own["variable"])]
-            found.append(
-                f"The {kind}{'s' * (len(names) > 1)} of {joined(names)} differ{'s' * (len(names) == 1)}."
-            )
+            found.append(f"T{_of_items(kind, names)[1:]} differ{'s' * (len(names) == 1)}.")
         if holds["metric"]:
             found.append("Factor variances, and relations between factors, can be compared across groups.")
-        if holds["scalar"]:
+        if holds["scalar"] and not self._is_partial("scalar"):
             found.append("Factor means can be compared, and so can the means of sum scores.")
-            found += ["Sum scores' variances can't be, as the residual variances differ."] * (
-                not holds["strict"]
-            )
-        elif len(violations):
+            if not holds["strict"] or self._is_partial("strict"):
+                found.append("Sum scores' variances can't be, as the residual variances differ.")
+        elif len(violations) or holds["scalar"]:
             found.append(
                 "Sum scores mix such differences with real ones, so don't compare them. The factor means given here "
                 "allow for them, provided that most of each factor's items are invariant."
             )
         else:
             found.append(
-                "No single item stands out, so the factor means given here allow for nothing. Treat them with care."
+                f"No {'other' if allowed else 'single'} item stands out, so the factor means given here allow for "
+                f"nothing{' more' if allowed else ''}. Treat them with care."
             )
         return found
+
+    @property
+    def _exempt(self) -> dict[str, list[str]]:
+        return exemptions(self.result.fits["strict"].fit_)
+
+    def _is_partial(self, level: str) -> bool:
+        """Tell whether the user freed any of what this level, or an earlier one, makes equal."""
+        return any(list(self._exempt.values())[: list(LEVELS).index(level)])
+
+    def _verdict(self, level: str) -> str:
+        holds = self.result.table["holds"][level]
+        if pd.isna(holds) or (holds and level == "configural"):
+            return ""
+        return "no" if not holds else "partly" if self._is_partial(level) else "yes"
 
     @property
     def checks(self) -> list[Check]:
@@ -96,6 +125,8 @@ class InvarianceSummary:
 
     @property
     def grids(self) -> list[Grid]:
+        if self.result.table["holds"].hasnans:
+            return [self._levels()]
         found = self._levels(), self._violations(), factor_means(self.result.factor_means, "95%")
         return [grid for grid in found if grid is not None and grid.rows]
 
@@ -106,9 +137,9 @@ class InvarianceSummary:
             [
                 Cell(level),
                 *(Cell("" if np.isnan(value) else fixed(value, digits[name])) for name, value in row.items()),
-                Cell("yes" if holds else "no") if level != "configural" else Cell(""),
+                Cell(self._verdict(level)),
             ]
-            for (level, row), holds in zip(shown.iterrows(), self.result.table["holds"], strict=True)
+            for level, row in shown.iterrows()
         ]
         note = "elpd_diff is the gain in leave-one-out log density over the row above, and se its standard error."
         return Grid("Levels", ["level", *shown.columns, "holds"], rows, note)
@@ -146,6 +177,10 @@ class InvarianceSummary:
 
     def __str__(self) -> str:
         return as_text(self)
+
+
+def _of_items(kind: str, names: list[str]) -> str:
+    return f"the {kind}{'s' * (len(names) > 1)} of {joined(names)}"
 
 
 def write_invariance(result: Any, path: str | PathLike[str], notes: Iterable[str] = ()) -> None:

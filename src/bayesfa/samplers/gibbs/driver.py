@@ -36,6 +36,7 @@ class Gibbs(Method):
 
     name = "gibbs"
     fits_ordinal = True
+    mixes_variances = True
 
     def start(self, job: Job, starts: list[Point] | None = None) -> Sampler:
         return GibbsSampler(job, screen(job, starts))

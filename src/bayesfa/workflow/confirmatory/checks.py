@@ -4,30 +4,39 @@ import numpy as np
 
 from bayesfa.data.collinearity import dependent_columns
 from bayesfa.data.problem import Problem
+from bayesfa.data.schema import Schema
 from bayesfa.data.source import listing
-from bayesfa.dialect import setting
+from bayesfa.dialect import either, setting
 from bayesfa.model.confirmatory.spec import ConfirmatorySpec
+from bayesfa.model.confirmatory.syntax import parse_model
 from bayesfa.posterior.confirmatory.solution import Solution
 from bayesfa.wording import counted, joined
+from bayesfa.workflow.notes import unidentified
 from bayesfa.workflow.request import Data
 
-MOST_ENTRIES = 6000  # in a group; the metric is their square
 FEWEST_ROWS = 10  # in a group
 _WEAK = 0.005  # of the draws have a marker's loading on the other side of zero
 _NEAR_ZERO, _NEAR_ONE = 0.02, 0.98
 
 
 def check_groups(data: Data, spec: ConfirmatorySpec) -> None:
-    """Refuse a model that is too large, and groups that can't carry it."""
+    """Refuse groups that can't carry the model, or whose order it leaves in doubt."""
     grouping, names = data.schema.grouping, np.array(data.schema.variables)
-    if len(spec.table.names) > MOST_ENTRIES:
-        raise ValueError(
-            f"The model has {len(spec.table.names):,} parameters in a group, and the limit is {MOST_ENTRIES:,}."
-        )
     if grouping is None:
         return
     if len(grouping.labels) < 2:
         raise ValueError(f"The column {grouping.name!r} has one value, so it makes no groups to compare.")
+    formulas = parse_model(spec.text)
+    if grouping.appearance and formulas.meaning(grouping.appearance) != formulas.meaning(grouping.labels):
+        remedy = either(
+            f"make {grouping.name!r} a categorical whose categories are in the order that you mean",
+            "list them in the order that you mean with --levels, if they are words",
+        )
+        raise ValueError(
+            f"The model's c(...) has a member for each group, and their order is in doubt. Sorted, the groups are "
+            f"{listing(grouping.labels)}, but lavaan would take them as they appear: {listing(grouping.appearance)}. "
+            f"For the sorted order, sort the rows by {grouping.name!r}. Otherwise {remedy}."
+        )
     fewest = max(FEWEST_ROWS, len(spec.table.factors) + len(spec.table.terms) + 2)
     for label, group in zip(grouping.labels, data.groups, strict=True):
         if (rows := group.count + len(group.rest)) < fewest:
@@ -57,6 +66,14 @@ def check_variables(data: Data, problem: Problem) -> None:
         raise ValueError(
             f"The items {listing(group)} duplicate or add up to one another. Leave one out of the model."
         )
+
+
+def cautions(solution: Solution, schema: Schema) -> list[str]:
+    """Name the effects of covariates that are not identified."""
+    table, entries = solution.spec.stated, np.flatnonzero(solution.undetermined)
+    where = [""] if schema.grouping is None else [f" in {label}" for label in schema.grouping.labels]
+    terms = dict.fromkeys(table.terms[table.column[entry]] + where[table.group[entry]] for entry in entries)
+    return unidentified(list(terms))
 
 
 def remarks(solution: Solution) -> list[str]:

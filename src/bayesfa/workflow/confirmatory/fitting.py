@@ -31,13 +31,12 @@ from bayesfa.workflow.fitting import warn
 from bayesfa.workflow.record import describe_data
 from bayesfa.workflow.request import Data
 from bayesfa.workflow.run_length import converge
-from bayesfa.workflow.size_limits import check_chains, check_memory
+from bayesfa.workflow.size_limits import check_memory
 
 
 def fit_confirmatory(data: Data, request: ConfirmatoryRequest) -> Fit:
     """Check the model and the data, sample until the draws have converged, and describe the result."""
     schema, spec = data.schema, request.specify(data.schema)
-    check_chains(request.schedule)
     checks.check_groups(data, spec)
     check_identified(spec.stated)
     table, pooled = spec.table, merge(data.groups) if len(data.groups) > 1 else data.groups[0]
@@ -70,8 +69,11 @@ def fit_confirmatory(data: Data, request: ConfirmatoryRequest) -> Fit:
         standardized=True,
         rotation=None,
         identification="model",
-        notes=checks.remarks(solution),
+        warnings=checks.cautions(solution, schema),
+        notes=[*schema.notes, *checks.remarks(solution)],
     )
+    for message in record.warnings:
+        warn(message, UserWarning)
     if not diagnostics.converged:
         warn(diagnostics.message, ConvergenceWarning)
     return Fit(schema, solution.posterior, diagnostics, record, sampler.run, saturated, solution=solution)

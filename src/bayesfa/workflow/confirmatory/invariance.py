@@ -1,6 +1,7 @@
 """Comparing the levels of measurement invariance, and finding the items that break it."""
 
 from collections.abc import Mapping
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from bayesfa.arrays import Floats
 from bayesfa.model.confirmatory.table import FIXED, PATH
 from bayesfa.model.confirmatory.tokens import quote
+from bayesfa.posterior.fit_indices import clearly_misfits
 from bayesfa.posterior.importance import leave_rows_out
 from bayesfa.posterior.intervals import describe
 from bayesfa.posterior.posterior import posterior_mean
@@ -74,6 +76,21 @@ def partial_model(fit: Fit, violations: pd.DataFrame) -> str:
     return "\n".join(lines)
 
 
+def exemptions(fit: Fit) -> dict[str, list[str]]:
+    """Return the variables whose loadings, intercepts or residual variances a strict model still lets differ."""
+    assert fit.solution is not None
+    table, size = fit.solution.spec.stated, len(fit.solution.spec.stated.names)
+    parameter, value = table.parameter.reshape(-1, size), np.nan_to_num(table.value).reshape(-1, size)
+    differs = (parameter != parameter[0]).any(axis=0) | (value != value[0]).any(axis=0)
+    found: dict[str, list[str]] = {"loading": [], "intercept": [], "residual variance": []}
+    for lhs, op, rhs in compress(table.names, differs):
+        if op == "=~":
+            found["loading"].append(rhs)
+        elif lhs in table.variables and (op == "~1" or (op == "~~" and lhs == rhs)):
+            found["intercept" if op == "~1" else "residual variance"].append(lhs)
+    return found
+
+
 def leave_out(logs: Floats, level: str) -> Floats:
     """Return each row's leave-one-out log density, with a warning if more than a few can't be trusted."""
     left_out, _, _, shapes = leave_rows_out(logs, 1.0)  # the draws are few, and far apart
@@ -87,23 +104,30 @@ def leave_out(logs: Floats, level: str) -> Floats:
 
 
 def compare_levels(
-    pointwise: Mapping[str, Floats], indices: Mapping[str, pd.Series], violations: pd.DataFrame
+    pointwise: Mapping[str, Floats],
+    indices: Mapping[str, pd.DataFrame],
+    violations: pd.DataFrame,
+    converged: bool,
 ) -> pd.DataFrame:
     """Return a row for each level, from its rows' leave-one-out log densities and its fit indices.
 
     `elpd_diff` and its `se` are against the level before. A level holds if that one does, it is not clearly worse,
-    and none of the parameters that it makes equal is a violation.
+    and none of the parameters that it makes equal is a violation. All that rests on the configural model: if it
+    clearly misfits, or has not `converged`, no later level has a verdict.
     """
     rows, holds, before = {}, True, pointwise["configural"]
     for level in LEVELS:
         change = pointwise[level] - before
         gain, se = change.sum(), np.sqrt(len(change) * change.var())
         holds = holds and gain >= -WORSE * se and not (violations["parameter"] == _BROKEN_BY.get(level)).any()
-        own = indices[level].reindex(["chi-square", "df", "CFI", "RMSEA", "SRMR", "PPP"])
+        own = indices[level]["estimate"].reindex(["chi-square", "df", "CFI", "RMSEA", "SRMR", "PPP"])
         rows[level], before = (
             {"elpd": pointwise[level].sum(), "elpd_diff": gain, "se": se, **own, "holds": holds},
             pointwise[level],
         )
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("level")
     table.loc["configural", ["elpd_diff", "se"]] = np.nan
+    table["holds"] = table["holds"].astype("boolean")
+    if not converged or clearly_misfits(indices["configural"]):
+        table["holds"] = pd.array([False if converged else None, None, None, None], "boolean")
     return table

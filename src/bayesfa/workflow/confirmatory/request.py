@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from bayesfa.data.roles import Roles, assign_roles
 from bayesfa.data.schema import Schema
-from bayesfa.model.confirmatory.builder import Conventions, Layout
+from bayesfa.model.confirmatory.builder import Conventions, Layout, list_parameters
 from bayesfa.model.confirmatory.checks import check_formulas
 from bayesfa.model.confirmatory.priors import Shrinkage
 from bayesfa.model.confirmatory.spec import ConfirmatorySpec
@@ -40,6 +40,9 @@ class ConfirmatoryRequest:
             text = model_text({name: [columns[position] for position in assigned.variables]})
         formulas = parse_model(text)
         check_formulas(formulas, columns)
+        list_parameters(
+            formulas, Layout(formulas.items), self.conventions
+        )  # to refuse too many before any work
         adjusted = tuple(columns[position] for position in assigned.covariates)
         roles = replace(roles, variables=formulas.items, covariates=[*adjusted, *formulas.covariates])
         return replace(self, text=text, adjusted=adjusted), roles

@@ -54,7 +54,10 @@ def parameter_draws(fit: Fit) -> tuple[pd.DataFrame, Floats, Floats]:
     """Return the parameters' names, and their draws (draw, parameter) as they are stated and standardized."""
     solution = _solution(fit)
     table, p = solution.spec.stated, len(solution.scale)
-    values, standardized = solution.on_stated_scale(), solution.standardized
+    values, standardized = (
+        np.where(solution.undetermined, np.nan, draws)
+        for draws in (solution.on_stated_scale(), solution.standardized)
+    )
     groups = range(table.n_groups)
     cuts = [(table.variables[j], "|", f"t{cut}") for j in range(p) for cut in range(1, table.levels[j])]
     owners = np.repeat(np.arange(p), np.maximum(table.levels - 1, 0))

@@ -10,8 +10,7 @@ from bayesfa.data.schema import Schema
 from bayesfa.data.table import Table
 from bayesfa.model.rows.expected import expected_predictors
 from bayesfa.posterior.equation import implied_equation
-from bayesfa.posterior.posterior import Posterior, flatten, posterior_mean
-from bayesfa.workflow.record import Record
+from bayesfa.posterior.posterior import Posterior, flatten
 from bayesfa.workflow.request import Data
 from bayesfa.workflow.targeting.direct import direct_effects
 from bayesfa.workflow.targeting.folds import stand_ins
@@ -90,26 +89,21 @@ def _expected_rows(posterior: Posterior, schema: Schema, table: Table, count: fl
         added + of_design @ offsets,
         np.hstack([covariances, of_design]),
         schema.classes is not None,
+        values.shape[1],
     )
 
 
-def column_quantiles(posterior: Posterior, record: Record, data: Data) -> Floats:
+def column_quantiles(posterior: Posterior, means: Floats, deviations: Floats, table: Table | None) -> Floats:
     """Return evenly spaced quantiles (level, coefficient) of the predictors and the design, from 0 to 1.
 
     They are the rows' own, or the fitted normal's where rows are not at hand or a limit hides them.
     """
-    features, centre, table = posterior.variables(slice(-1)), np.array(record.design_mean), data.table
-    (reduced,), effects = data.groups, posterior_mean(features.coefficients)
-    design = np.vstack([reduced.root[:, : len(centre)], reduced.rest.design])
-    covariance = design.T @ design / record.n_samples - np.outer(centre, centre)
-    variance = posterior_mean((features.communalities + features.uniquenesses) * features.scale**2)
-    variance += np.maximum(np.sum(effects * (covariance @ effects), axis=0), 0)
-    levels = np.linspace(0.0, 1.0, 101 if len(variance) < _MANY else 21)
-    spread = np.sqrt(np.r_[variance, np.maximum(covariance.diagonal(), 0.0)])
-    result = np.r_[centre @ effects, centre] + ndtri(levels.clip(0.001, 0.999))[:, None] * spread
+    fitted = posterior.fitted[:-1]
+    levels = np.linspace(0.0, 1.0, 101 if len(fitted) < _MANY else 21)
+    result = means + ndtri(levels.clip(0.001, 0.999))[:, None] * deviations
     if table is None:
         return np.asarray(result)
-    for j in np.flatnonzero(features.fitted & (table.levels[:-1] == 0)):
+    for j in np.flatnonzero(fitted & (table.levels[:-1] == 0)):
         seen = ~np.isnan(table.values[:, j])
         weights, own = None if table.weights is None else table.weights[seen], result[:, j].copy()
         result[:, j] = _quantiles(table.values[seen, j], levels, weights)
@@ -120,7 +114,7 @@ def column_quantiles(posterior: Posterior, record: Record, data: Data) -> Floats
     for term, column in enumerate(table.design.T):
         seen = np.ones(len(table), bool) if table.gaps is None else ~table.gaps[:, term]
         weights = None if table.weights is None else table.weights[seen]
-        result[:, len(variance) + term] = _quantiles(column[seen], levels, weights)
+        result[:, len(fitted) + term] = _quantiles(column[seen], levels, weights)
     return np.asarray(result)
 
 

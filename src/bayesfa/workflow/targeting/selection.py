@@ -76,7 +76,8 @@ def select_outcome(
         pace = sweep_cost(problem, spec.n_factors), parameter_steps(problem, spec.with_outcome_variance(1.0))
         curve = cross_validate(job, Walk(job.spec, grid, request.units, *pace, problem.rows), folds)
         best = np.arange(len(curve.mse)) == curve.mse.argmin()
-        weights = stratify(curve.support) if kind == "average" else best.astype(float)
+        mixes = kind == "average" and request.method.mixes_variances
+        weights = stratify(curve.support) if mixes else best.astype(float)
         found = len(folds), curve.calibration(weights), grid.values, curve.mse, curve.mse_se, weights
         tuning = Tuning(kind, float(unit), None, *found)
     outcome = OutcomeSpec(tuple(grid.working(problem)[weights > 0.0]), tuple(weights[weights > 0.0]))

@@ -11,6 +11,8 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from bayesfa.arrays import Floats, Ints
+from bayesfa.data.design import orthonormalize
+from bayesfa.data.roots import compact
 from bayesfa.data.survey import design_df, design_root
 
 _STEPS, _TOLERANCE = 100, 1e-10
@@ -49,6 +51,7 @@ class Rows(NamedTuple):
     added: Floats  # as in `Expected`, for all the columns
     covariances: Floats
     binary: bool
+    intercept: int  # its place among the columns
 
 
 class Likelihood:
@@ -57,18 +60,15 @@ class Likelihood:
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
         weighted = rows.columns * np.sqrt(rows.weights / (1.0 + rows.added))[:, None]
-        lengths = np.linalg.norm(weighted, axis=0)
-        lengths[lengths == 0.0] = np.inf
-        _, values, right = np.linalg.svd(np.linalg.qr(weighted / lengths, mode="r"), full_matrices=False)
-        real = values > 1e-10
-        self.identified = np.square(right[real]).sum(axis=0) > 1.0 - 1e-8
-        self.to_coefficients: Floats = right[real].T / values[real] / lengths[:, None]
-        self.df = rows.n_rows - int(real.sum())
+        basis = orthonormalize(compact(weighted), rows.intercept)
+        self.identified, self.to_coefficients = basis.identified, basis.to_coefficients
+        rank = self.to_coefficients.shape[1]
+        self.df = rows.n_rows - rank
         self.columns, self.covariances = (
             own @ self.to_coefficients for own in (rows.columns, rows.covariances)
         )
         self._projection = self.columns.T * (rows.weights / (1.0 + rows.added))
-        self.scale, self.prior = 1.0, np.zeros((int(real.sum()),) * 2)
+        self.scale, self.prior = 1.0, np.zeros((rank, rank))
         if rows.binary:
             centred = rows.columns - np.average(rows.columns, 0, rows.weights)
             variances = np.average(centred**2, 0, rows.weights)
@@ -128,4 +128,4 @@ class Likelihood:
     def _rescale(self, point: Floats) -> None:
         rows = self.rows
         squares = rows.weights / (1.0 + rows.added) @ np.square(rows.outcome - self.columns @ point)
-        self.scale = max(np.sqrt(squares / max(self.df, 1.0)), 1e-14 * np.abs(rows.outcome).max())
+        self.scale = float(max(np.sqrt(squares / max(self.df, 1.0)), 1e-14 * np.abs(rows.outcome).max()))
