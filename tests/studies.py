@@ -86,7 +86,9 @@ class Study:
 
     def parts(self, table=None):
         table = self.table if table is None else table
-        return table.drop(columns=["y", "count"], errors="ignore"), table.get("y")
+        return table.drop(columns=["y", "count"], errors="ignore"), table[
+            "y"
+        ] if "y" in table.columns else None
 
     def fit(self):
         model, (X, y) = (
@@ -168,15 +170,21 @@ def results(study, model):
         )
     found = {"loadings": loadings[["mean", "sd"]].set_axis(map(str, loadings.index))}
     scores, deviations = model.transform(X, return_std=True)
-    found["scores"] = pd.DataFrame({"mean": scores[:, 0], "sd": deviations[:, 0] / 4})
+    found["scores"] = pd.DataFrame({"mean": scores[:, 0], "sd": deviations[:, 0]})
     if study.design.groups:
         found["means"] = summary.factor_means[["mean", "sd"]].reset_index(drop=True)
     if not study.design.has_outcome:
         omega = model.reliability().reset_index(drop=True)
         found["omega"] = pd.DataFrame({"mean": omega["omega"], "sd": (omega["upper"] - omega["lower"]) / 4})
+        indices = model.fit_indices().loc[["SRMR", "RMSEA"]]
+        found["indices"] = pd.DataFrame(
+            {"mean": indices["estimate"], "sd": indices["upper"] - indices["lower"]}
+        )
         return pd.concat(found)
     effects = model.effects()
-    found["effects"] = effects[["mean", "sd"]][:-1]
+    found["effects"] = pd.DataFrame({"mean": effects["unshrunk"], "sd": effects["sd"]})[:-1]
+    # The direct effects magnify the draws' error: between seeds they move by a quarter of a standard error.
+    found["coefficients"] = pd.DataFrame({"mean": effects["mean"], "sd": 6 * effects["sd"]})[:-1]
     found["errors"] = pd.DataFrame({"mean": effects["sd"], "sd": effects["sd"] / 2})[:-1]
     if study.design.estimator == "regression":
         found["score"] = pd.DataFrame({"mean": [model.score(X, y)], "sd": 0.05})

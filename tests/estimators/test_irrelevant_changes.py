@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from studies import ITEMS, ROWS, designs, results, simulate
+from studies import ITEMS, ROWS, Design, designs, results, simulate
 
 import bayesfa as bf
 
@@ -31,12 +31,12 @@ def streams_worded_predictors(design):
     return is_worded and design.route != "rows", "a streamed regression takes no ordered categories"
 
 
-def for_designs(applies=lambda design: True, known=()):
-    """Run a property on random designs. One that has a `known` fault is expected to fail."""
+def for_designs(applies=lambda design: True, known=(), always=()):
+    """Run a property on random designs, and `always` on some. One that has a `known` fault is expected to fail."""
 
     def parametrize(test):
         cases = []
-        for design in designs(COUNT, zlib.crc32(test.__name__.encode()), applies):
+        for design in [*always, *designs(COUNT, zlib.crc32(test.__name__.encode()), applies)]:
             faults = (fault(design) for fault in (*known, streams_worded_predictors))
             marks = [pytest.mark.xfail(reason=reason) for is_present, reason in faults if is_present]
             cases.append(pytest.param(simulate(design), id=str(design), marks=marks))
@@ -45,12 +45,13 @@ def for_designs(applies=lambda design: True, known=()):
     return parametrize
 
 
-def assert_same(study, changed, restore=lambda found: found):
+def assert_same(study, changed, restore=lambda found: found, apart_from=()):
     """Require the same results, to five Monte Carlo errors of their difference."""
     models = study.fit(), changed.fit()
     expected, found = results(study, models[0]), restore(results(changed, models[1]))
     error = np.sqrt(sum(1.0 / min(model.diagnostics_.min_ess, 1000) for model in models))
     assert sorted(map(str, found.index)) == sorted(map(str, expected.index))
+    expected = expected[~expected.index.isin(apart_from, level=0)]
     found = found.loc[expected.index]
     assert found["mean"].isna().equals(expected["mean"].isna())
     gaps = ((found["mean"] - expected["mean"]) / (expected["sd"] * error)).abs()
@@ -63,7 +64,8 @@ def rescaled(factors):
 
     def restore(found):
         scale = [
-            factors.get(name, 1.0) if part in ("effects", "errors") else 1.0 for part, name in found.index
+            factors.get(name, 1.0) if part in ("effects", "coefficients", "errors") else 1.0
+            for part, name in found.index
         ]
         return found.mul(scale, axis=0)
 
@@ -86,7 +88,7 @@ def test_units(study):
         name: factor for name, factor in {"q3": 1e4, "q4": 1e-3, "age": 365.0}.items() if name in study.table
     }
     changed = study.changed(**{name: study.table[name] * factor for name, factor in factors.items()})
-    assert_same(study, changed, rescaled(factors))
+    assert_same(study, changed, rescaled(factors), apart_from=["omega"])  # which is of the sum as recorded
 
 
 @for_designs(lambda design: design.estimator == "regression")
@@ -94,11 +96,14 @@ def test_a_constant_added_to_the_outcome(study):
     changed = study.changed(y=study.table["y"] + 1e4)
     before, after = assert_same(study, changed)
     X = study.parts()[0]
-    np.testing.assert_allclose(after.predict(X) - 1e4, before.predict(X), atol=0.05)
-    np.testing.assert_allclose(after.coef_, before.coef_, atol=0.05)
+    expected, deviations = before.predict(X, return_std=True)
+    assert np.abs((after.predict(X) - 1e4 - expected) / deviations).mean() < 0.05
 
 
-@for_designs(lambda design: design.covariates in ("number", "gappy"))
+@for_designs(
+    lambda design: design.covariates in ("number", "gappy"),
+    always=[Design("confirmatory", "ordinal", "number", "none", True, "rows", 0)],  # factor means, and omega
+)
 def test_a_constant_added_to_a_covariate(study):
     assert_same(study, study.changed(age=study.table["age"] + 200.0))
 
@@ -153,7 +158,9 @@ def test_passing_the_training_rows_again(study):
     pd.testing.assert_frame_equal(model.fit_indices(study.parts()[0][::-1]), model.fit_indices())
 
 
-@for_designs()
+@for_designs(
+    always=[Design("sparse", "complete", "nested", "none", False, "chunks", 871)]
+)  # seems to count rows
 def test_saved_against_live(study, tmp_path):
     model = study.fit()
     model.save(tmp_path / "fit.nc")

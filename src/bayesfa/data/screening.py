@@ -108,6 +108,7 @@ def _refuse_summary_rows(cells: Columns, ranges: Ranges) -> None:
         summaries = {
             "totals": np.isclose(np.nansum(others, axis=0), own, rtol=1e-3, atol=0.0),
             "counts": np.isclose(np.isfinite(others).sum(axis=0), own, atol=_LAST_ROWS)
+            & (own == np.round(own))
             & (own > 2 * np.fmax.reduce(others)),
         }
         for kind, matches in summaries.items():

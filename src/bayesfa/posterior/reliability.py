@@ -20,9 +20,12 @@ class SumScore:
     """Some items, each added or subtracted, under draws whose factors are independent.
 
     `steps` has, for every variable, the differences between its levels' scores; a continuous one has none.
+    The people have the covariates of one row of the `design`.
     """
 
-    def __init__(self, white: Parameters, steps: Sequence[Floats], items: Ints, signs: Floats) -> None:
+    def __init__(
+        self, white: Parameters, steps: Sequence[Floats], items: Ints, signs: Floats, design: Floats
+    ) -> None:
         first, counts = cut_ranges(np.array([len(own) + 1 for own in steps]))
         spread = np.sqrt(np.square(white.loadings[:, items]).sum(axis=2) + white.noise[:, items])
         self.loadings = white.loadings[:, items] / spread[:, :, None]
@@ -30,7 +33,9 @@ class SumScore:
         self.series[0], self.variances = spread, spread**2
         for place, j in enumerate(items):
             if counts[j]:
-                cuts = white.thresholds[:, first[j] : first[j] + counts[j]] / spread[:, place, None]
+                means = white.coefficients[:, :, j] @ design
+                cuts = white.thresholds[:, first[j] : first[j] + counts[j]] - means[:, None]
+                cuts /= spread[:, place, None]
                 self.series[:, :, place], self.variances[:, place] = _expand(cuts, steps[j])
         self.series *= signs
 

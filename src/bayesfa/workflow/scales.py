@@ -33,7 +33,8 @@ def reliability(fit: Fit, keys: Keys | None, ci_prob: float) -> pd.DataFrame:
         row = {"items": names[items].tolist(), "reversed": names[signs < 0].tolist()}
         if len(items) > 1:
             draws = features.spaced(int(np.clip(_PAIR_VALUES / len(items) ** 2, 2, 1000)))
-            score, colour = SumScore(whiten(draws), steps, items, signs[items]), colouring(draws)
+            score = SumScore(whiten(draws), steps, items, signs[items], np.array(fit.record.design_mean))
+            colour = colouring(draws)
             omega, sample = score.omega(np.eye(*colour.shape[1:])), fit.saturated.correlation
             row["lower"], row["upper"] = np.quantile(omega, [0.5 - 0.5 * ci_prob, 0.5 + 0.5 * ci_prob])
             places = np.ix_(*[np.cumsum(features.fitted)[items] - 1] * 2)

@@ -51,6 +51,17 @@ class ConfirmatorySpec:
         statements = (own for text in self.conventions.free for own in parse_model(text).statements)
         return [str(replace(own, lhs=new.get(own.lhs, own.lhs))) for own in statements]
 
+    @property
+    def adjusting_terms(self) -> list[str]:
+        """The terms of the covariates that are only adjusted for, and that the text doesn't name."""
+        named = parse_model(self.text).covariates
+        return [
+            term
+            for name in self.layout.adjusted
+            if name not in named
+            for term in self.layout.covariates[name]
+        ]
+
     @cached_property
     def _released(self) -> tuple[ParameterTable, list[Anchor]]:
         return release_markers(self.stated)

@@ -129,6 +129,11 @@ class ParameterTable:
         return below[len(self.variables) :].T
 
     @property
+    def has_free_intercepts(self) -> bool:
+        """Whether every variable has an intercept of its own in every group."""
+        return bool(self.lone[self.intercept & self.on_variable].all())
+
+    @property
     def has_free_means(self) -> bool:
         """Whether the model is of one group, and constrains only its covariance."""
         means = np.unique(self.parameter[(self.kind == MEAN) & self.free])

@@ -97,7 +97,7 @@ class Solution:
         values = coordinates.centre + coordinates.unit * flatten(self.working)
         by_group = values.reshape(len(values), table.n_groups, -1)
         intercepts = np.flatnonzero((table.intercept & table.on_variable)[table.entries(0)])
-        for group in range(table.n_groups if self.origin.any() else 0):
+        for group in range(table.n_groups if table.has_free_intercepts and self.origin.any() else 0):
             by_group[:, group, intercepts] -= GroupDraws(table, by_group[:, group]).coefficients @ self.origin
         # An ordinal variable's intercept is zero in the first of the groups that share its thresholds.
         location = by_group[:, : 1 if table.shares_thresholds else None, intercepts] * (table.levels > 0)
@@ -107,7 +107,10 @@ class Solution:
 
     @property
     def values(self) -> Floats:
-        """(draw, entry) in the data's units, with unit variances in place of markers."""
+        """(draw, entry) in the data's units, with unit variances in place of markers.
+
+        Intercepts are at covariates of zero if all are free, and otherwise at the `origin`, where their constraints hold.
+        """
         return self._located[0]
 
     @property
@@ -161,6 +164,8 @@ class Solution:
         sd, factor_sd = np.split(np.sqrt(own.variances), [p], axis=1)
         ordinal, owners = table.levels > 0, np.repeat(np.arange(p), np.maximum(table.levels - 1, 0))
         coefficients = own.coefficients.mT / np.where(ordinal, sd, 1.0)[:, None, :]
+        if not table.has_free_intercepts:
+            coefficients[:, 0] -= self.origin @ coefficients
         thresholds = self.thresholds[:, group] / sd[:, owners] - coefficients[:, 0, owners]
         coefficients[:, 0, ordinal] = 0.0
         paired = (kind == COVARIANCE) & (row != column) & (row < p) & own.values.any(axis=0)

@@ -9,7 +9,7 @@ from bayesfa.arrays import Floats
 from bayesfa.data.problem import Problem
 from bayesfa.data.reduction import Reduced
 from bayesfa.model.confirmatory.coordinates import Units
-from bayesfa.model.confirmatory.table import ParameterTable
+from bayesfa.model.confirmatory.spec import ConfirmatorySpec
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,15 +26,17 @@ class WorkingData:
     rests: dict[int, Problem]
 
 
-def working_data(groups: Sequence[Reduced], pooled: Problem, table: ParameterTable) -> WorkingData:
+def working_data(groups: Sequence[Reduced], pooled: Problem, spec: ConfirmatorySpec) -> WorkingData:
     """Put the groups in the units of `pooled`, which is the problem of their rows one group after another."""
+    table = spec.table
     q, sizes = len(table.terms), [len(group.rest) for group in groups]
     design = np.vstack([part for own in groups for part in (own.root[:, :q], own.rest.design)])
     count = design[:, 0] @ design[:, 0]
     mean = design[:, 0] @ design / count
     spread = np.linalg.norm(design - design[:, :1] * np.r_[0.0, mean[1:]], axis=0) / np.sqrt(count)
-    # Free intercepts take up a shift of the covariates, and others are meant at covariates of zero.
-    origin = np.r_[0.0, mean[1:]] * table.lone[table.intercept & table.on_variable].all()
+    # Free intercepts take up a shift of the covariates. Others are meant at zero of those that the text names, as in
+    # lavaan, and at the average of the rest, so that no result depends on their origin or their reference category.
+    origin = np.r_[0.0, mean[1:]] * (table.has_free_intercepts | np.isin(table.terms, spec.adjusting_terms))
     units = Units(mean @ pooled.offset, pooled.unit, origin, np.where(spread > 0.0, spread, 1.0))
 
     def working(rows: Floats) -> Floats:

@@ -40,7 +40,7 @@ def fit_confirmatory(data: Data, request: ConfirmatoryRequest) -> Fit:
     checks.check_groups(data, spec)
     check_identified(spec.stated)
     table, pooled = spec.table, merge(data.groups) if len(data.groups) > 1 else data.groups[0]
-    if not data.has_mean and not table.lone[table.intercept & table.on_variable].all():
+    if not data.has_mean and not table.has_free_intercepts:
         raise ValueError("The model constrains intercepts, so it needs the variables' means. Pass `mean`.")
     problem = prepare(pooled, "each")
     checks.check_variables(data, problem)
@@ -48,7 +48,7 @@ def fit_confirmatory(data: Data, request: ConfirmatoryRequest) -> Fit:
     check_memory(problem, len(table.factors) * table.n_groups, request.schedule)
 
     with Runner(request.n_jobs, request.progress).active() as runner:
-        working = working_data(data.groups, problem, table)
+        working = working_data(data.groups, problem, spec)
         sampler = HamiltonianSampler(
             spec, working, request.schedule, runner, np.random.default_rng(request.seed)
         )
