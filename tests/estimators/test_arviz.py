@@ -65,10 +65,13 @@ def test_one_variables_pit_is_uniform_whether_it_is_ordinal_or_has_gaps(data, fe
 
 def test_answers_are_counts_for_a_rootogram_with_the_same_gaps_in_the_replicates():
     items = questionnaire(100).mask(np.eye(100, 8, dtype=bool))
-    tree = bf.FactorAnalysis(2, **QUICK).fit(items).to_arviz(items)
+    model = bf.FactorAnalysis(2, **QUICK).fit(items)
+    tree = model.to_arviz(items)
     observed, replicates = (tree[group]["rows"] for group in ("observed_data", "posterior_predictive"))
     assert observed.dtype.kind == replicates.dtype.kind == "i"
     np.testing.assert_array_equal(observed, items.fillna(0) - 1)
     assert ((replicates < 0) == (observed < 0)).all()
     plots = pytest.importorskip("arviz_plots")
-    assert "observed_markers" in plots.plot_ppc_rootogram(tree, backend="none").viz
+    one = model.to_arviz(items, feature=items.columns[0])
+    assert "observed_markers" in plots.plot_ppc_rootogram(one, backend="none").viz
+    assert "ecdf_lines" in plots.plot_loo_pit(one, backend="none").viz

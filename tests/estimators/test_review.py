@@ -1,5 +1,7 @@
 """What a reviewer asks of any fit."""
 
+from dataclasses import replace
+
 import arviz_stats
 import dask.array
 import numpy as np
@@ -130,9 +132,10 @@ def test_deviations_of_a_dask_array_stay_lazy():
 def test_compare_agrees_with_arviz(fits):
     data = items(800)
     table = bf.compare(fits, data)
-    theirs = arviz_stats.compare({k: fit.loo(data) for k, fit in fits.items()})
+    theirs = arviz_stats.compare({k: fit.loo(data) for k, fit in fits.items()}, round_to="none")
     assert table.index.tolist() == [3, 1]
-    np.testing.assert_allclose(table[["elpd", "se"]], theirs[["elpd", "dse"]].astype(float))
+    np.testing.assert_allclose(table["elpd"], theirs["elpd"].astype(float))
+    np.testing.assert_allclose(table["se"], theirs["dse"].astype(float), rtol=1 / len(data))  # by n, or n - 1
     assert table.loc[1, "elpd_diff"] < -5 * table.loc[1, "se"]
     assert table.loc[1, "RMSEA"] == fits[1].fit_indices().loc["RMSEA", "estimate"]
 
@@ -152,6 +155,7 @@ def test_leave_one_out_is_arviz_s(draws, efficiency):
     theirs = arviz_stats.loo(tree, pointwise=True, reff=efficiency)
     with pytest.warns(UserWarning, match="unreliable for"):
         ours = as_elpd_data(leave_one_out(logs[0], efficiency, 1))
-    for name in ("elpd", "se", "p", "good_k", "elpd_i", "pareto_k", "log_weights"):
+    for name in ("elpd", "p", "good_k", "elpd_i", "pareto_k", "log_weights"):
         np.testing.assert_allclose(ours[name], theirs[name], atol=1e-8, err_msg=name)
-    assert str(ours) == str(theirs)
+    assert ours.se == pytest.approx(np.std(theirs.elpd_i.values, ddof=1) * 30**0.5)  # ArviZ 0 divides by n
+    assert str(ours) == str(replace(theirs, se=ours.se))

@@ -122,11 +122,15 @@ def ask(model, name):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
-    "name", ["1/analysis", "1/regression", "2/analysis", "2/regression", "2/classifier", "2/confirmatory"]
+    "path",
+    sorted(Path(__file__).parent.glob("format*/*.nc")),
+    ids=lambda path: f"{path.parent.name}/{path.stem}",
 )
-def test_fits_of_every_format_open_whole(name):
-    """The JSON file beside each has what the fit gave when it was saved, with a risk difference cut off at 1."""
-    path = Path(__file__).parent / f"format{name}"
+def test_fits_of_every_format_open_whole(path):
+    """The JSON file beside each has what the fit gave when it was saved, with a risk difference cut off at 1.
+
+    The model of format2/freed has c(NA, NA) on one loading, and its marker in `free`.
+    """
     model = bf.load(path.with_suffix(".nc"))
     assert "Data" in str(model.summary())
     for key, value in json.loads(path.with_suffix(".json").read_text()).items():

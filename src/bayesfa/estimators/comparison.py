@@ -53,7 +53,7 @@ def compare(fits: Mapping[Any, Any], X: Any, y: Any = None) -> pd.DataFrame:
         {
             "elpd": rows.sum(axis=1),
             "elpd_diff": losses.sum(axis=1),
-            "se": losses.std(axis=1) * rows.shape[1] ** 0.5,
+            "se": losses.std(axis=1, ddof=1) * rows.shape[1] ** 0.5,
         },
         pd.Index(list(fits), name="model", tupleize_cols=False),
     )

@@ -223,8 +223,8 @@ class RowMethods(Results, TransformerMixin):  # type: ignore[misc]
         Where all of it is ordinal it has whole numbers, as a rootogram needs, and a missing cell is -1 in the
         replicates too. Rows with nothing to score are left out. For many rows the draws are thinned.
 
-        ArviZ's `loo_pit` takes one value for each row, which a regression has. For a factor analysis, name a
-        `feature`: the rows that have that variable are kept, with its values alone.
+        ArviZ's `loo_pit` and rootogram take one value for each row, which a regression has. For a factor analysis,
+        name a `feature`: the rows that have that variable are kept, with its values alone.
         """
         import xarray as xr
 

@@ -38,7 +38,7 @@ def as_elpd_data(result: Pointwise) -> Any:
     return replace(
         form,
         elpd=float(result.left_out.sum()),
-        se=float(result.left_out.std() * math.sqrt(rows)),
+        se=float(result.left_out.std(ddof=1) * math.sqrt(rows)),
         p=float(np.sum(result.kept_in - result.left_out)),
         n_data_points=rows,
         warning=bool(np.any(result.shapes > _good_shape(draws))),

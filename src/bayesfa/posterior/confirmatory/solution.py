@@ -109,7 +109,7 @@ class Solution:
     def values(self) -> Floats:
         """(draw, entry) in the data's units, with unit variances in place of markers.
 
-        Intercepts are at covariates of zero if all are free, and otherwise at the `origin`, where their constraints hold.
+        Intercepts are at covariates of zero if all are free, and otherwise at the `origin`, where constraints hold.
         """
         return self._located[0]
 
