@@ -283,3 +283,11 @@ def test_weights_and_designs_come_from_columns_that_new_rows_need_not_have(fit, 
     table[ITEMS].to_csv("new.csv", index=False)
     run("transform out/fit.nc new.csv --out out/new.csv")
     assert_allclose(result("new"), result("scores"))
+
+
+@pytest.mark.parametrize("data", ["wide.csv", "wide.parquet"])
+def test_too_many_columns_are_refused_before_they_are_read(fit, table, monkeypatch, data):
+    monkeypatch.setattr("bayesfa.cli.datafile.MOST_VARIABLES", 7)
+    getattr(table, f"to_{data[5:]}")(data, index=False)
+    fit(None, data=data, error="has 8 columns, and the limit is 7 variables")
+    fit(None, "--columns a1:b3", data=data)

@@ -1,6 +1,7 @@
 """What a reviewer asks of any fit."""
 
 from dataclasses import replace
+from inspect import signature
 
 import arviz_stats
 import dask.array
@@ -132,7 +133,8 @@ def test_deviations_of_a_dask_array_stay_lazy():
 def test_compare_agrees_with_arviz(fits):
     data = items(800)
     table = bf.compare(fits, data)
-    theirs = arviz_stats.compare({k: fit.loo(data) for k, fit in fits.items()}, round_to="none")
+    exact = {"round_to": "none"} if "round_to" in signature(arviz_stats.compare).parameters else {}
+    theirs = arviz_stats.compare({k: fit.loo(data) for k, fit in fits.items()}, **exact)
     assert table.index.tolist() == [3, 1]
     np.testing.assert_allclose(table["elpd"], theirs["elpd"].astype(float))
     np.testing.assert_allclose(table["se"], theirs["dse"].astype(float), rtol=1 / len(data))  # by n, or n - 1

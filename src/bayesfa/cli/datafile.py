@@ -1,5 +1,6 @@
 """The user's file as a run of frames: one, unless it is too big for memory."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -7,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from bayesfa.data.roles import MOST_VARIABLES
+from bayesfa.files.delimited import count_first_cells
 from bayesfa.files.reader import can_stream, read_chunks, read_table
 from bayesfa.files.sources import PARQUET
 from bayesfa.machine import total_memory
@@ -39,16 +42,33 @@ class DataFile:
         return read_chunks(self.path, **self._options) if self.streamed else iter([self.first])
 
 
+def refuse_too_wide(path: Path) -> None:
+    """Refuse a text or Parquet file whose columns are too many to model, before they are read one by one."""
+    if path.suffix.lower() in PARQUET:
+        columns = _parquet_shape(path)[1]
+    else:
+        columns = count_first_cells(path) if can_stream(path) else 0
+    if columns > MOST_VARIABLES:
+        raise ValueError(
+            f"{path.name} has {columns:,} columns, and the limit is {MOST_VARIABLES:,} variables. Choose some with "
+            "--columns or --exclude."
+        )
+
+
 def _is_too_big(path: Path) -> bool:
     if not can_stream(path):
         return False
     needed = _PER_BYTE * path.stat().st_size * (_COMPRESSION if path.suffix.lower() == ".gz" else 1)
     if path.suffix.lower() in PARQUET:
-        from pyarrow import parquet
-
-        try:
-            layout = parquet.read_metadata(path)
-        except (OSError, ValueError):
-            return False  # the reader says what is wrong with it
-        needed = _PER_CELL * layout.num_rows * layout.num_columns
+        needed = _PER_CELL * math.prod(_parquet_shape(path))
     return bool(needed > total_memory() / 2)
+
+
+def _parquet_shape(path: Path) -> tuple[int, int]:
+    from pyarrow import parquet
+
+    try:
+        layout = parquet.read_metadata(path)
+    except (OSError, ValueError):
+        return 0, 0  # the reader says what is wrong with it
+    return layout.num_rows, layout.num_columns

@@ -13,7 +13,7 @@ import bayesfa
 from bayesfa.cli import outputs
 from bayesfa.cli.applying import report
 from bayesfa.cli.choosing import advice, choose, choose_exposures
-from bayesfa.cli.datafile import DataFile
+from bayesfa.cli.datafile import DataFile, refuse_too_wide
 from bayesfa.cli.messages import say, warn
 from bayesfa.cli.options import MODELS
 from bayesfa.cli.recipe import Recipe, Rows
@@ -65,6 +65,9 @@ def fit_file(
     """Fit the file, once the folder can take these files. It is returned too, unless it is a matrix."""
     is_matrix = flags["n_samples"] is not None
     outputs.check_folder(flags["out"], written, flags["force"], flags["data"])
+    # A confirmatory model's text chooses its columns.
+    if not (flags["columns"] or flags["exclude"] or getattr(model, "model", None)):
+        refuse_too_wide(flags["data"])
     data = DataFile(flags, flags["missing"])
     matrix = _matrix(data) if is_matrix else None
     if matrix is None and looks_like_matrix(data.first):

@@ -35,6 +35,8 @@ def flag_uniform(items: list[Floats], size: int) -> Bools:
     """Flag the rows that answer several of the items, and all of those alike."""
     rows, answer, answered = np.arange(size), np.full(size, np.nan), np.zeros(size)
     for item in items:
+        if not len(rows):
+            break
         cells = item[rows]
         alike = ~(np.abs(cells - answer) > 0.0)
         rows, answer, answered = (

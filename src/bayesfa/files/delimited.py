@@ -54,6 +54,15 @@ def detect_encoding(path: Path, limit: int | None = None) -> str:
     return match.encoding
 
 
+def count_first_cells(path: Path) -> int:
+    """Return how many cells the first line seems to have, without parsing it. A damaged file has none."""
+    try:
+        with _open(path, "latin-1") as file:
+            return 1 + max(map(file.readline().count, _DELIMITERS))
+    except OSError:
+        return 0
+
+
 def find_layout(path: Path, encoding: str) -> Layout:
     """Work out the delimiter and the header from the first lines."""
     with _open(path, encoding) as file:
