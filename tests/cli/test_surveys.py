@@ -252,3 +252,12 @@ def test_the_positive_class_has_a_flag(fit, run, table):
     predicted = pd.read_csv(io.StringIO(run("predict out/fit.nc data.csv").stdout))
     assert predicted["probability"].corr(table["a2"]) > 0.5
     assert (predicted["prediction"] == "case").equals(predicted["probability"] > 0.5)
+
+
+def test_the_positive_class_is_named_as_the_file_spells_it(fit, table):
+    fit(
+        table.assign(ill=np.where(table["a1"] + table["b1"].iloc[::-1].values > 10, "TRUE", "FALSE")),
+        "--target ill --pos-label FALSE --cv 2",
+        "regress",
+    )
+    assert pd.read_csv("out/coefficients.csv", index_col=0).loc["a1", "mean"] < 0

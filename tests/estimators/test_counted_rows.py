@@ -1,5 +1,6 @@
 """Rows that a fit leaves out, and the effects that the other rows don't determine."""
 
+import dask.dataframe
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,6 +46,8 @@ def test_a_subgroups_estimates_are_weighted_least_squares_of_its_own_rows():
     halved = rows.assign(v0=rows.v0 / 2 + (weights > 3))
     change = np.average(rows.v0 - halved.v0, weights=weights)
     assert fit.contrast(rows, halved)["mean"] == pytest.approx(change * fit.coef_[0])
+    with pytest.raises(ValueError, match="Only one of the two tables has the survey's weights"):
+        fit.contrast(rows[USED].drop(columns="w"), halved)
 
 
 @pytest.mark.parametrize("outcome_variance", ["average", "sampled"])
@@ -56,6 +59,7 @@ def test_nested_and_constant_covariates_are_named_and_get_no_interval(outcome_va
         effects = model.fit(rows, Y).effects()
     assert ", ".join(map(repr, lost)) in str(caught[0].message)
     assert effects.index[effects["upper"].isna()].tolist() == lost
+    assert np.isnan(model.coef_[-2:]).all()
     plain = regression(outcome_variance=outcome_variance).fit(X, Y)
     assert_allclose(effects["mean"].dropna(), plain.effects()["mean"].drop(lost[:2]), atol=0.03)
     assert_allclose(model.predict(rows.assign(year=2021.0)), plain.predict(X), atol=0.1)
@@ -126,3 +130,29 @@ def test_right_or_wrong_items_are_not_ratings(careless):
 def test_too_many_variables_are_refused_before_any_cell_is_read():
     with pytest.raises(ValueError, match="200,001 variables"):
         bf.FactorAnalysis().fit(np.full((3, 200_001), "not read", object))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_left_out_predictor_and_a_constant_covariate_get_no_effect_or_odds_ratio():
+    rows = X.assign(area=X.site.map({"a": 1.5, "b": 0.2, "c": 7.1, "d": 3.3}), year=2020.0)
+    fit = bf.FactorClassifier(1, cv=2, grid=[0.5], covariates=["site", "year"], **QUICK).fit(rows, Y > 25)
+    effects = fit.effects(["area"]).drop(columns=["from", "to"])
+    assert effects.index[effects.isna().all(axis=1)].tolist() == ["area", "year", "1 exposure, +IQR"]
+    assert fit.effects().iloc[-1].drop(["from", "to"]).notna().all()
+
+
+def test_a_survey_counts_its_own_cells_and_knows_its_subgroup():
+    rows = X.drop(columns="site").assign(w=USED * np.where(X.v0 < 0, 9.0, 1.0), v1=X.v1.mask(X.v0 < -1))
+    fit = bf.FactorAnalysis(1, survey=bf.Survey("w"), lower_limits={"v2": -0.5}, **QUICK).fit(rows)
+    text = " ".join(str(fit.summary()).split())
+    assert f"Missing: {rows.v1[USED].isna().sum()} cells" in text
+    assert f"v2 ({(rows.v2[USED] <= -0.5).sum()} at or below" in text
+    pd.testing.assert_frame_equal(fit.fit_indices(rows[USED]), fit.fit_indices())
+
+
+def test_a_contrast_of_dask_frames_goes_by_their_names():
+    fit, more = regression().fit(X, Y), X.assign(v0=X.v0 + 1)
+    lazy = [dask.dataframe.from_pandas(rows, 2) for rows in (more, X)]
+    pd.testing.assert_series_equal(fit.contrast(*lazy), fit.contrast(more, X))
+    with pytest.raises(ValueError, match="same order"):
+        fit.contrast(*(rows[["v1", "v0", "v2", "v3", "site"]] for rows in lazy))

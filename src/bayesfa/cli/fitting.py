@@ -83,10 +83,12 @@ def fit_file(
             lacking = (name for name in recipe.covariates if frame[name].hasnans)
             recipe.gappy = [name for name in lacking if name != settings.get("groups")]
         if recipe.target and not recipe.log_target and _has_two_values(frame[recipe.target]):
-            model = bayesfa.FactorClassifier(pos_label=flags["pos_label"], **model.get_params())
+            positive = _as_read(flags["pos_label"], frame[recipe.target])
+            model = bayesfa.FactorClassifier(pos_label=positive, **model.get_params())
             recipe.classifies = True
     elif recipe.weights or recipe.design:
-        raise ValueError("Weights need the rows in memory: leave out --n-samples, or add --no-stream.")
+        remedy = "leave out --n-samples" if is_matrix else "add --no-stream"
+        raise ValueError(f"Weights need the rows in memory: {remedy}.")
     elif data.streamed and recipe.target and not holds_numbers(frame[recipe.target]):
         _refuse_streamed_classes(recipe, frame[recipe.target])
     if flags.get("pos_label") is not None and not recipe.classifies:
@@ -151,6 +153,11 @@ def _has_two_values(target: pd.Series) -> bool:
     return len(values) <= _MOST_SPELLINGS and len(one_spelling(map(label, values))) == 2
 
 
+def _as_read(typed: str | None, target: pd.Series) -> str | None:
+    """Return a value of the target as the reader gives it, which turns TRUE and FALSE into numbers."""
+    return {"true": "1", "false": "0"}.get(typed.lower(), typed) if typed and holds_numbers(target) else typed
+
+
 def _refuse_streamed_classes(recipe: Recipe, target: pd.Series) -> None:
     if _has_two_values(target) and not recipe.log_target:
         raise ValueError(
@@ -182,11 +189,14 @@ def _fit_matrix(model: Any, matrix: Matrix, recipe: Recipe, n_samples: int) -> N
 def _fit_whole(model: Any, data: DataFile, recipe: Recipe, rows: Rows) -> None:
     _note_skipped(recipe, len(data.first), len(rows.X))
     has_data = rows.X[recipe.variables].notna().any(axis=1) | (rows.y is not None and rows.y.notna())
-    empty = int((~has_data).sum())
-    _announce(recipe, f"{len(rows.X) - empty:,} rows")
     weights = (
         {} if recipe.weights is None else {"sample_weight": data.first[recipe.weights].loc[rows.X.index - 1]}
     )
+    for column in (
+        weights.values() if model.get_params().get("survey") is None else [rows.X[model.survey.weights]]
+    ):
+        has_data &= column.to_numpy() != 0
+    _announce(recipe, f"{has_data.sum():,} rows")
     _set_limits(model, rows.lower_limits, rows.upper_limits).fit(rows.X, rows.y, **weights)
 
 

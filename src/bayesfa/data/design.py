@@ -29,7 +29,8 @@ def orthonormalize(columns: Floats, intercept: int = 0) -> Basis:
     So a constant covariate has a coefficient of zero, and no covariate's depends on the outcome's origin.
     """
     lengths, size = np.linalg.norm(columns, axis=0), columns.shape[1]
-    lengths[lengths == 0.0] = 1.0
+    is_zero = lengths == 0.0
+    lengths[is_zero] = 1.0
     left, values, right = np.linalg.svd(columns / lengths, full_matrices=len(columns) < size)
     rank = int(np.sum(values > _SINGULAR))
     mapping, null = right[:rank].T / values[:rank], right[rank:]
@@ -37,4 +38,5 @@ def orthonormalize(columns: Floats, intercept: int = 0) -> Basis:
     if len(null) and rank:
         others = np.arange(size) != intercept
         mapping -= null.T @ np.linalg.lstsq(null.T[others], mapping[others])[0]
+    mapping[is_zero] = 0.0
     return Basis(left[:, :rank], mapping / lengths[:, None], tidy / lengths)

@@ -68,6 +68,6 @@ def counted_rows(schema: Schema, source: Source) -> Bools:
 
 
 def fingerprint(schema: Schema, source: Source) -> str:
-    """Return a digest of the variables' cells, which doesn't depend on the order of the rows."""
-    frame = pd.DataFrame(source.data).iloc[:, schema.positions]
+    """Return a digest of the variables' cells in the rows that count, which doesn't depend on their order."""
+    frame = pd.DataFrame(source.data).iloc[counted_rows(schema, source), schema.positions]
     return f"{pd.util.hash_pandas_object(frame, index=False).to_numpy().sum():x}"

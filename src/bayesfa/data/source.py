@@ -151,6 +151,8 @@ def as_source(X: Any) -> Source:
     if (frame := foreign_frame(X)) is not None:
         _check_size(frame.shape)
         return Source(_converted(frame), frame.columns)
+    if hasattr(X, "__dask_graph__"):  # where rows can't stay lazy; as an array, a frame would lose its names
+        return as_source(X.compute())
     if isinstance(X, str | PathLike):
         raise ValueError(f"Expected a table, not {X!r}. Read a file with bayesfa.read_table first.")
     if isinstance(X, np.ma.MaskedArray):

@@ -33,8 +33,8 @@ class Coefficients(RowMethods, ABC):
         """One coefficient for each column of X, in the data's units.
 
         It is per unit of the logarithm for a logged column, and per latent standard deviation for one in `ordinal`.
-        A covariate with two categories has their difference, and one with more has NaN: see `effects`. A column
-        of limits has zero.
+        A covariate with two categories has their difference, and one with more has NaN: see `effects`. So has one
+        that is not identified. A column of limits, or one that was left out, has zero.
         """
         return self.fit_.by_column(*(own[:, 0] for own in self.fit_.prediction_map))
 
@@ -94,10 +94,16 @@ class Coefficients(RowMethods, ABC):
     def contrast(self, a: Any, b: Any, ci_prob: float = 0.95) -> pd.Series:
         """Return the average expected outcome of the rows in `a` less that of the rows in `b`, as in `effects`.
 
-        Both are tables like X. After a survey, one that has the column of weights is averaged with them. For a
+        Both are tables like X. After a survey, they are averaged with its weights if they have that column. For a
         classifier it is a difference in the probability of the positive class.
         """
-        first, second = (self._average_outcome(self._weighted(own)) for own in (a, b))
+        tables = self._weighted(a), self._weighted(b)
+        if len({table.weights is None for table in tables if len(table) > 1}) > 1:
+            raise ValueError(
+                "Only one of the two tables has the survey's weights, so their averages would be of different "
+                "populations. Give that column to both, or to neither."
+            )
+        first, second = map(self._average_outcome, tables)
         is_risk = self.fit_.schema.classes is not None
         table = describe_measure(
             self.fit_, lambda draws: first(draws) - second(draws), ci_prob, self._most_draws, is_risk

@@ -73,12 +73,14 @@ def effects_table(fit: Fit, exposures: Columns, quantiles: Any, ci_prob: float) 
     shown, moved = np.r_[:size, size + schema.center : len(low)], np.isin(np.arange(len(low)), chosen)
     change = np.where(moved, high - low, 0.0)
     table = describe_measure(fit, lambda draws: np.column_stack([draws[:, shown], draws @ change]), ci_prob)
+    blank = ~np.append(fit.estimated[shown], fit.estimated[chosen].any())
+    table.loc[blank] = np.nan
     if fit.quantiles is not None:
         for name, values in (("from", low), ("to", high)):
             table[name] = np.append(_in_data_units(fit, np.where(moved, values, np.nan))[shown], np.nan)
     if schema.classes is not None:
         risks = _risks(fit, shown, np.where(moved, low, fit.column_means), change, ci_prob)
-        table[risks.columns] = risks
+        table[risks.columns] = risks.loc[~blank]
     names = [*schema.variables, *schema.terms[schema.center :], _joint_name(fit, chosen, quantiles)]
     return table.set_axis(pd.Index(names, name="term"))
 

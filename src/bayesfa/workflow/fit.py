@@ -155,6 +155,14 @@ class Fit:
         )
         return np.pad(directions, ((0, 0), (size, 0)))
 
+    @property
+    def estimated(self) -> Bools:
+        """Marks the coefficients of the predictors that were fitted, and of the terms that are identified."""
+        marks = np.array(~self.undetermined.any(axis=0))
+        if self.design_root is not None:  # which the files of earlier formats lack
+            marks[: len(self.schema.variables)] = self.features.fitted
+        return marks
+
     @cached_property
     def prediction_map(self) -> tuple[Floats, Floats]:
         """Like `score_map`, for the outcome's posterior mean."""
@@ -179,6 +187,7 @@ class Fit:
         """Lay out a regression's coefficients, on the last axis, like the columns of X."""
         result, first = np.zeros((*slopes.shape[:-1], len(self.schema.columns))), int(self.schema.center)
         result[..., self.schema.positions] = slopes
+        offsets = np.where(self.estimated[slopes.shape[-1] :], offsets, np.nan)
         for coding in self.schema.covariate_codings:
             terms = offsets[..., first : first + len(coding.terms)]
             result[..., coding.position] = terms.sum(axis=-1) if len(coding.terms) < 2 else np.nan

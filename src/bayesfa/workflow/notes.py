@@ -59,8 +59,8 @@ def check_outcome_design(schema: Schema, reduced: Reduced) -> None:
     if len(orthonormalize(design[known]).undetermined) > len(orthonormalize(design).undetermined):
         terms = listing(_undetermined_terms(schema, design[known]))
         raise ValueError(
-            f"The rows that have an outcome don't determine the effects of {terms}, as where a category never has "
-            "one. Drop the rows that lack the outcome, or leave that covariate out."
+            f"The rows that have an outcome don't determine the effects of {terms}, as where a category or the "
+            "reference never has one. Drop the rows that lack the outcome, or leave that covariate out."
         )
 
 

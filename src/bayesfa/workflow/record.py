@@ -1,6 +1,6 @@
 """What a fit notes about its data and its model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from bayesfa.arrays import Bools
 from bayesfa.data.cells import MISSING
 from bayesfa.data.problem import Problem
-from bayesfa.data.reduction import Reduced
+from bayesfa.data.reduction import Reduced, reduce_table
 from bayesfa.data.survey import design_df
 from bayesfa.model.spec import ModelSpec
 from bayesfa.workflow.request import Data, Request
@@ -37,9 +37,7 @@ class Record:
     noise_unit: str = "working"  # as in `NoiseSpec`
     empty_rows: int = 0
     weighted: bool = False  # whether rows had frequency weights, whose sum is then `n_samples`
-    fingerprint: str | None = (
-        None  # of X, if rows were weighted, left out or filled in before the `signature`
-    )
+    fingerprint: str | None = None  # of X, if rows were weighted, left out or filled in
     design_df: int | None = None  # a survey's clusters less its strata
     imputed_cells: dict[str, int] = field(default_factory=dict)  # by covariate, where it has gaps
     exposures: list[str] | None = None  # those that a regression's summary moves together, if not all
@@ -113,6 +111,12 @@ def describe_data(data: Data, reduced: Reduced, problem: Problem, **model: Any) 
     names, rest = np.array([*schema.variables, schema.outcome][: len(schema.levels)]), reduced.rest
     clusters = None if data.table is None else data.table.clusters
     rows, terms = reduced.count + len(rest), len(schema.terms)
+    # A survey's weights repeat or skip such rows, and a paper reports the sample's own cells.
+    sampled = (
+        rest
+        if data.table is None or not schema.survey
+        else reduce_table(replace(data.table, weights=None)).rest
+    )
     design_sum = reduced.root[:, 0] @ reduced.root[:, :terms] + rest.design.sum(axis=0)
 
     def counts(cells: Bools) -> dict[str, int]:
@@ -129,8 +133,8 @@ def describe_data(data: Data, reduced: Reduced, problem: Problem, **model: Any) 
         has_mean=data.has_mean or not schema.center,
         signature=signature(reduced),
         design_mean=(design_sum / rows).tolist() if schema.center else [0.0] * terms,
-        missing_cells=counts(rest.missing),
-        censored_cells=counts(rest.censored),
+        missing_cells=counts(sampled.missing),
+        censored_cells=counts(sampled.censored),
         left_out=names[~problem.kept].tolist(),
         empty_rows=reduced.empty,
     )

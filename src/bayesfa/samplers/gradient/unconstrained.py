@@ -37,8 +37,8 @@ def check_supported(name: str, spec: ModelSpec, problem: Problem | None) -> None
         )
     if problem.rest.levels.any():
         raise ValueError(
-            f"{setting('method', name)} can't model ordinal columns. "
-            f"Use {setting('method', 'gibbs')}, or {setting('ordinal', None)} to treat them as continuous."
+            f"{setting('method', name)} can't model ordinal columns, or a binary outcome. "
+            f"Use {setting('method', 'gibbs')}, or {setting('ordinal', None)} to treat such columns as continuous."
         )
     if problem.rest.censored.any():
         raise ValueError(
