@@ -86,3 +86,21 @@ def test_the_remedies_for_doubtful_groups_work_as_pasted(confirm, table):
     table.assign(town=[1, 2, -99] * 30).to_csv("data.csv", index=False)
     confirm("--model model.txt --groups town --force", "--missing town=-99")
     assert "30 of 90" in confirm("--model model.txt --groups town --force --missing town=-99").stderr
+
+
+def test_numbered_groups_take_an_order_and_a_misspelled_one_is_refused(confirm, run, table):
+    confirm(
+        "--model model.txt --groups town --levels south,nort,east",
+        "list all of them: 'north', 'south', 'east'",
+    )
+    table.assign(town=[1, 2, 3] * 30).to_csv("data.csv", index=False)
+    confirm("--model model.txt --groups town --levels 3,1,2")
+    assert list(map(int, bf.load("out/fit.nc").fit_.schema.grouping.labels)) == [3, 1, 2]
+    assert run("transform out/fit.nc data.csv").stdout == Path("out/scores.csv").read_text()
+
+
+def test_a_group_called_na_is_known_in_a_new_file(confirm, run, table):
+    table.assign(town=["Europe", " NA", "Asia"] * 30).to_csv("data.csv", index=False)
+    confirm("--model model.txt --groups town")
+    assert pd.read_csv("out/scores.csv").notna().all(axis=None)
+    assert run("transform out/fit.nc data.csv").stdout == Path("out/scores.csv").read_text()

@@ -261,3 +261,10 @@ def test_the_positive_class_is_named_as_the_file_spells_it(fit, table):
         "regress",
     )
     assert pd.read_csv("out/coefficients.csv", index_col=0).loc["a1", "mean"] < 0
+
+
+def test_disordered_answers_can_be_listed_as_the_cells_have_them_and_hold_for_new_files(fit, run):
+    answers = ["Strongly disagree (1)", "Disagree (2)", "Neutral (6)", "Agree (3)", "Strongly agree (4)"]
+    fit(questionnaire(100).map(lambda level: answers[int(level) - 1]), f"--levels '{','.join(answers)}'")
+    assert bf.load("out/fit.nc").fit_.schema.ordinal["A1"][2] == "Neutral"
+    assert run("transform out/fit.nc data.csv").stdout == Path("out/scores.csv").read_text()

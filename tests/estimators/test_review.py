@@ -142,6 +142,17 @@ def test_compare_agrees_with_arviz(fits):
     assert table.loc[1, "RMSEA"] == fits[1].fit_indices().loc["RMSEA", "estimate"]
 
 
+def test_compare_refuses_fits_of_different_rows():
+    data = items(300).round().clip(-2, 2)
+    data[:5] = 1
+    fits = {
+        drop: bf.FactorAnalysis(1, ordinal=None, drop_uniform_rows=drop, random_state=0).fit(data)
+        for drop in (True, False)
+    }
+    with pytest.raises(ValueError, match="leave out different rows"):
+        bf.compare(fits, data)
+
+
 def test_compare_refuses_a_density_beside_a_probability():
     data = items(300).round().clip(-2, 2)
     fits = {kind: bf.FactorAnalysis(1, ordinal=kind, random_state=0).fit(data) for kind in (None, "auto")}

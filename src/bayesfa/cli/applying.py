@@ -115,7 +115,12 @@ def _open(model: Any, flags: dict[str, Any]) -> tuple[Applied, DataFile]:
             f"{flags['fit']} was fitted to a matrix, which has no means, so it can't place rows of data. "
             "Fit the rows themselves."
         )
-    recipe, data = recipe_of(model), DataFile(flags, [])
+    recipe = recipe_of(model)
+    flags, scales = (
+        flags | {"groups": recipe.groups},
+        [recipe.scales[name] for name in recipe.variables if name in recipe.scales],
+    )
+    data = DataFile(flags, [], scales)
     names = list(data.first.columns)
     _require_columns(recipe, names, data.path)
     recipe.refuse_repeated(data.first)
@@ -125,7 +130,7 @@ def _open(model: Any, flags: dict[str, Any]) -> tuple[Applied, DataFile]:
     recipe.add_codes(flags["missing"], names)
     if codes := recipe.codes(names):
         say(f"Reading as missing: {listing(recipe.missing)}.")
-        data = DataFile(flags, codes)
+        data = DataFile(flags, codes, scales)
     used = {*recipe.needed, recipe.target}
     found = {
         *recipe.identifiers,

@@ -1,6 +1,7 @@
 """The commands for confirmatory models."""
 
 import os
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -9,10 +10,12 @@ import pandas as pd
 
 from bayesfa.cli import outputs
 from bayesfa.cli.choosing import choose
+from bayesfa.cli.datafile import split_levels
 from bayesfa.cli.fitting import fit_file, given_parameters, save_fit, say_written, show, write_results
 from bayesfa.cli.recipe import Recipe
 from bayesfa.estimators.confirmatory import ConfirmatoryFactorAnalysis
 from bayesfa.estimators.invariance import Invariance, invariance
+from bayesfa.files.answers import MOST_ANSWERS, answer_key, answer_text
 from bayesfa.files.columns import match_columns
 from bayesfa.files.spelling import listing
 from bayesfa.files.writing import write_csv
@@ -91,12 +94,25 @@ def _model_text(given: str) -> str:
         raise ValueError(f"{given} is not plain text in UTF-8. Save the model that way.") from None
 
 
+def _check_order(frame: pd.DataFrame, groups: str, levels: Sequence[str]) -> None:
+    """Refuse a --levels flag that no column took, since it was probably meant to order the groups."""
+    taken = [list(map(answer_key, kind.categories)) for kind in frame.dtypes if kind == "category"]
+    for entry in levels:
+        if list(map(answer_key, split_levels(entry))) not in taken:
+            found = listing(map(answer_text, frame[groups].dropna().unique()), MOST_ANSWERS)
+            raise ValueError(
+                f"--levels {entry} fits no column. To order the groups, list all of them: {found}."
+            )
+
+
 def _choose(text: str | None, frame: pd.DataFrame, flags: dict[str, Any]) -> tuple[Recipe, dict[str, Any]]:
     """Let the model choose the columns. The recipe carries the groups as it does a categorical covariate."""
     names, own = list(frame.columns), dict(flags)
     groups = match_columns([flags["groups"]], names) if flags["groups"] else []
     if len(groups) > 1:
         raise ValueError(f"--groups takes one column, but selects {listing(groups)}.")
+    if groups:
+        _check_order(frame, groups[0], flags["levels"])
     own["categorical"], predictors = [*flags["categorical"], *groups], []
     if text is not None:
         if flags["columns"] or flags["exclude"]:

@@ -1,7 +1,7 @@
 """The user's file as a run of frames: one, unless it is too big for memory."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from bayesfa.data.roles import MOST_VARIABLES
+from bayesfa.files.answers import Scale
 from bayesfa.files.delimited import count_first_cells
 from bayesfa.files.reader import can_stream, read_chunks, read_table
 from bayesfa.files.sources import PARQUET
@@ -20,11 +21,11 @@ _COMPRESSION = 4
 
 
 class DataFile:
-    """A file with the flags that say how to read it."""
+    """A file with the flags that say how to read it, and any `scales` of answers that a fit remembers."""
 
-    def __init__(self, flags: dict[str, Any], missing: Sequence[str]) -> None:
+    def __init__(self, flags: dict[str, Any], missing: Sequence[str], scales: Iterable[Scale] = ()) -> None:
         self.path: Path = flags["data"]
-        levels = [entry.split("|" if "|" in entry else ",") for entry in flags["levels"]]
+        levels = [*map(split_levels, flags["levels"]), *scales]
         self._options: dict[str, Any] = {name: flags[name] for name in ("sheet", "encoding", "decimal")}
         self._options |= {"missing": missing, "levels": levels, "groups": flags.get("groups")}
         if flags["stream"] and not can_stream(self.path):
@@ -40,6 +41,11 @@ class DataFile:
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         return read_chunks(self.path, **self._options) if self.streamed else iter([self.first])
+
+
+def split_levels(entry: str) -> Scale:
+    """Return the answers in one --levels flag."""
+    return entry.split("|" if "|" in entry else ",")
 
 
 def refuse_too_wide(path: Path) -> None:

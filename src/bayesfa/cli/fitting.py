@@ -250,7 +250,10 @@ def _note_skipped(recipe: Recipe, read: int, kept: int) -> None:
     if not kept:
         raise ValueError(f"No row has all of the covariates: {listing(recipe.covariates)}.")
     if kept < read:
-        recipe.notes.append(f"Rows that lack a covariate were left out: {read - kept:,} of {read:,}.")
+        needed = " or ".join(repr(name) for name in recipe.covariates if name not in recipe.gappy)
+        recipe.notes.append(
+            f"Rows whose {needed} is missing (blank, NA or a code) were left out: {read - kept:,} of {read:,}."
+        )
         warn(recipe.notes[-1])
 
 

@@ -29,7 +29,13 @@ def recipe_of(model: Any) -> Recipe:
     )
     design = [] if schema.survey is None else [schema.columns[j] for j in schema.survey.positions]
     gappy = list(model.fit_.record.imputed_cells)
-    return replace(recipe, gappy=gappy, classifies=schema.classes is not None, design=design)
+    return replace(
+        recipe,
+        gappy=gappy,
+        classifies=schema.classes is not None,
+        design=design,
+        groups=next(iter(groups), None),
+    )
 
 
 class Applied:

@@ -47,7 +47,10 @@ def compare(fits: Mapping[Any, Any], X: Any, y: Any = None) -> pd.DataFrame:
             raise ValueError(
                 f"{first!r} and {name!r} differ in their {differing[0]}, so their likelihoods can't be compared."
             )
-    rows = np.array([model._leave_one_out(X, y).left_out for model in fits.values()])
+    pointwise = [model._leave_one_out(X, y).left_out for model in fits.values()]
+    if len(set(map(len, pointwise))) > 1:
+        raise ValueError("The fits leave out different rows, so their likelihoods can't be compared.")
+    rows = np.array(pointwise)
     losses = rows - rows[rows.sum(axis=1).argmax()]
     table = pd.DataFrame(
         {

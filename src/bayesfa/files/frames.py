@@ -71,7 +71,7 @@ class FrameBuilder:
         self._kept: list[int] = []
         self._repeated: dict[str, str] = {}
         self._scales: dict[str, Scale] = {}
-        self._groups = groups
+        self._groups = [groups] if groups else []  # as typed, until the columns are known
         self._with_na: set[str] = set()  # the columns in which NA is a label
         self._disordered: dict[str, str] = {}
 
@@ -88,6 +88,7 @@ class FrameBuilder:
             self.decimal = find_decimal(text, semicolons=source.semicolons)
         codes = _codes_by_column(self.missing, list(columns))
         if not self.rows:
+            self._groups = match_columns(self._groups, columns)
             self._find_na_labels(columns)
         values = {name: self._convert(name, column, *codes[name]) for name, column in columns.items()}
         values |= self._by_their_words(values, columns)
@@ -144,8 +145,7 @@ class FrameBuilder:
         words = [code for code in shared + own if _as_number(code) is None]
         if column.type == pa.string():
             if name in self._with_na and "NA" not in words:
-                is_na = pc.equal(pc.utf8_trim_whitespace(column), "NA")
-                return as_text(pc.if_else(is_na, "NA", tidy(column, [*shared, *own])))
+                return as_text(pc.if_else(_is_na(column), "NA", tidy(column, [*shared, *own])))
             if has_identifier_name(name) and _has_digits_to_keep(column):
                 return as_text(tidy(column, words))
             values = parse_column(column, self.decimal or ".", words)
@@ -178,13 +178,13 @@ class FrameBuilder:
         with_na = [
             name
             for name, column in text.items()
-            if contains(column, b"NA") and pc.any(pc.equal(column, "NA")).as_py()
+            if (contains(column, b"NA") or contains(column, b"na")) and pc.any(_is_na(column)).as_py()
         ]
-        groups = match_columns([self._groups], columns) if self._groups else []
         for name in with_na:
             others = pc.unique(tidy(text[name][:_SAMPLE], []).drop_null()).to_pylist()
-            is_coded = all(map(_PLACE.fullmatch, others)) and bool(_PLACES.intersection(others))
-            if is_coded or (with_na == groups and all(map(is_word, others))):
+            codes = set(map(str.upper, others))
+            is_coded = all(map(_PLACE.fullmatch, codes)) and bool(_PLACES & codes)
+            if is_coded or (with_na == self._groups and all(map(is_word, others))):
                 self._with_na.add(name)
                 remedy = setting("missing", f"{name}=NA")
                 self.source.notes.append(
@@ -239,6 +239,12 @@ class FrameBuilder:
                 name: list(map(str, cells)) for name, cells in seen.items() if len(cells) <= 2 * MOST_ANSWERS
             }
             unordered = {name: cells for name, cells in few.items() if text[name].dtype != "category"}
+            # Groups may be numbers, or many, and still be given an order.
+            unordered |= {
+                name: list(map(str, pd.Series(values[name]).dropna().unique()))
+                for name in self._groups
+                if self._levels
+            }
             self._scales = find_scales(unordered, self._levels)
             for order in dict.fromkeys(map(tuple, self._scales.values())):
                 names = listing(name for name, own in self._scales.items() if tuple(own) == order)
@@ -252,6 +258,10 @@ class FrameBuilder:
                 if (places < 0).sum() > cells.isna().sum() and declined not in self.source.notes:
                     self.source.notes.append(declined)
         return ordered
+
+
+def _is_na(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.equal(pc.ascii_upper(pc.utf8_trim_whitespace(column)), "NA")
 
 
 def _codes_by_column(missing: list[str], names: list[str]) -> dict[str, tuple[list[str], list[str]]]:

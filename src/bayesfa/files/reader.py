@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from bayesfa.dialect import setting
 from bayesfa.files import sources
-from bayesfa.files.answers import Scale, answer_key
+from bayesfa.files.answers import Scale, answer_key, labelled_numbers
 from bayesfa.files.delimited import detect_encoding
 from bayesfa.files.frames import FrameBuilder
 
@@ -145,6 +145,8 @@ def _scales(levels: Levels) -> list[Scale]:
     given: list[Any] = [levels] if any(isinstance(entry, str) for entry in levels) else list(levels)
     scales = [[str(answer).strip() for answer in scale] for scale in given]
     for scale in scales:
+        if len(found := labelled_numbers(scale)) == len(scale):  # typed as the cells are, with their numbers
+            scale[:] = (words for _, words in found.values())
         if isinstance(levels, str) or len(set(map(answer_key, filter(None, scale)))) < max(len(scale), 2):
             raise ValueError(
                 f"{setting('levels')} takes a list of two or more different answers, lowest first."

@@ -94,7 +94,9 @@ def _own_scales(fit: Fit, general: int | None) -> dict[Any, Floats]:
         draws.loadings / np.sqrt(np.square(draws.loadings).sum(axis=2) + draws.noise).clip(1e-300)[..., None]
     )
     with_sum = (loadings @ (loadings.mT @ (directions * members))).mean(axis=0)
-    return dict(zip(fit.factors, (np.sign(with_sum) * members).T, strict=True))
+    signs = np.sign(with_sum) * members
+    signs *= np.where((signs > 0).any(axis=0), 1.0, -1.0)  # a sum of reversed items alone needs no reversing
+    return dict(zip(fit.factors, signs.T, strict=True))
 
 
 def _read_keys(fit: Fit, keys: Keys) -> dict[Any, Floats]:

@@ -176,3 +176,9 @@ def test_a_huge_model_is_refused_before_its_parameters_are_listed():
 )
 def test_the_groups_order_matters_only_to_some_modifiers(text, depends):
     assert (parse_model(text).meaning("xy") != parse_model(text).meaning("yx")) == depends
+
+
+def test_ligatures_are_letters_and_r_code_beside_the_model_is_named():
+    assert spelled("\ufb02uency =~ a + b\nfluency =~ c") == spelled("fluency =~ a + b + c")
+    with pytest.raises(ModelError, match="is R code"):
+        parse_model("m <- 'f =~ a + b'\nfit <- cfa(m, std.lv = TRUE)")

@@ -17,7 +17,7 @@ _TOKEN = re.compile(
     | (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
     | (?P<name>(?:[^\W\d]|\.(?!\d))(?:[\w.]|[^\s\x00-\x7f])*)
     | (?P<quoted>`(?:[^`\r\n]|``)+`|"[^"\r\n]+"|'[^'\r\n]+')
-    | (?P<symbol>[=~][ \t]*~|=[^\w\s\x00-\x7f]|~\*~|:[ \t]*=|<~|==|.)""",
+    | (?P<symbol>[=~][ \t]*~|=[^\w\s\x00-\x7f]|~\*~|:[ \t]*=|<~|<-(?![0-9.])|==|.)""",
     re.VERBOSE,
 )
 _QUOTED = re.compile(r"""(`[^`\r\n]*`|"[^"\r\n]+"|'[^'\r\n]+')""")
@@ -30,6 +30,9 @@ _LOOKALIKES = {
     "=": "\uff1d",
     "'": "\u2018\u2019",
     '"': "\u201c\u201d",
+    "ff": "\ufb00",
+    "fi": "\ufb01",
+    "fl": "\ufb02",
     "": "\u00ad\u200b\u200e\u200f\u2060\ufeff",
 }
 _AS_TYPED = str.maketrans({other: typed for typed, others in _LOOKALIKES.items() for other in others})
@@ -45,6 +48,7 @@ _UNSUPPORTED = {
     "~*~": "Scaling factors (~*~) are not supported.",
     "|": "Thresholds (|) can't be set. Name the item as ordinal, and they are estimated.",
     "==": "Constraints with == are not supported. Give equal parameters one label, as in a*x1 + a*x2.",
+    "<-": "'<-' is R code. Paste only the model, which is between the quotation marks.",
     "<": "Inequality constraints (<) are not supported.",
     ">": "Inequality constraints (>) are not supported.",
     ":": "Interactions, and blocks such as 'group:' or 'level:', are not supported.",
@@ -83,7 +87,8 @@ def nearest(name: str, known: Iterable[str]) -> str:
 
 def quote(name: str) -> str:
     """Return a column's name as model text, in backticks unless it is a plain word."""
-    return name if re.fullmatch(_NAME, name) else "`" + name.replace("`", "``") + "`"
+    is_plain = re.fullmatch(_NAME, name) and name.translate(_AS_TYPED) == name
+    return name if is_plain else "`" + name.replace("`", "``") + "`"
 
 
 def split_formulas(text: str) -> list[list[Token]]:

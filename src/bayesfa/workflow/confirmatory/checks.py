@@ -30,7 +30,7 @@ def check_groups(data: Data, spec: ConfirmatorySpec) -> None:
     if grouping.appearance and formulas.meaning(grouping.appearance) != formulas.meaning(grouping.labels):
         remedy = either(
             f"make {grouping.name!r} a categorical whose categories are in the order that you mean",
-            "list them in the order that you mean with --levels, if they are words",
+            "list them in the order that you mean with --levels",
         )
         raise ValueError(
             f"The model's c(...) has a member for each group, and their order is in doubt. Sorted, the groups are "
