@@ -86,9 +86,8 @@ class Study:
 
     def parts(self, table=None):
         table = self.table if table is None else table
-        return table.drop(columns=["y", "count"], errors="ignore"), table[
-            "y"
-        ] if "y" in table.columns else None
+        outcome = table["y"] if "y" in table.columns else None
+        return table.drop(columns=["y", "count"], errors="ignore"), outcome
 
     def fit(self):
         model, (X, y) = (

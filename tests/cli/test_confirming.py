@@ -104,3 +104,12 @@ def test_a_group_called_na_is_known_in_a_new_file(confirm, run, table):
     confirm("--model model.txt --groups town")
     assert pd.read_csv("out/scores.csv").notna().all(axis=None)
     assert run("transform out/fit.nc data.csv").stdout == Path("out/scores.csv").read_text()
+
+
+def test_answers_listed_with_their_numbers_are_not_taken_for_an_order_of_the_groups(confirm, run, table):
+    answers = ["Disagree (1)", "Neutral (6)", "Agree (3)"]
+    table.assign(a3=pd.qcut(table["a3"], 3, answers)).to_csv("data.csv", index=False)
+    confirm(f"--model model.txt --groups town --levels '{','.join(answers)}'")
+    assert bf.load("out/fit.nc").fit_.schema.ordinal["a3"] == ["Disagree", "Neutral", "Agree"]
+    table.drop(columns="town").to_csv("new.csv", index=False)
+    run("transform out/fit.nc new.csv", "'town'")

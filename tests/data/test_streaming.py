@@ -10,10 +10,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from bayesfa.data import partial as tally
-from bayesfa.data.distributed import is_dask, map_rows, reduce_dask
+from bayesfa.data.distributed import map_rows, reduce_dask
 from bayesfa.data.learning import learn_schema
 from bayesfa.data.reduction import absent_variables, reduce_table
 from bayesfa.data.roles import Roles
+from bayesfa.data.source import is_dask
 from bayesfa.data.streaming import reduce_chunks
 
 ROLES = Roles(covariates=["site", "dose"], ordinal=None, lower_limits={"b": -1.5})

@@ -158,9 +158,8 @@ def test_passing_the_training_rows_again(study):
     pd.testing.assert_frame_equal(model.fit_indices(study.parts()[0][::-1]), model.fit_indices())
 
 
-@for_designs(
-    always=[Design("sparse", "complete", "nested", "none", False, "chunks", 871)]
-)  # seems to count rows
+# In this design, the first row of a short chunk is about as large as the count of the others.
+@for_designs(always=[Design("sparse", "complete", "nested", "none", False, "chunks", 871)])
 def test_saved_against_live(study, tmp_path):
     model = study.fit()
     model.save(tmp_path / "fit.nc")

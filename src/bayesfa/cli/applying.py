@@ -116,10 +116,8 @@ def _open(model: Any, flags: dict[str, Any]) -> tuple[Applied, DataFile]:
             "Fit the rows themselves."
         )
     recipe = recipe_of(model)
-    flags, scales = (
-        flags | {"groups": recipe.groups},
-        [recipe.scales[name] for name in recipe.variables if name in recipe.scales],
-    )
+    flags = flags | {"groups": recipe.groups}
+    scales = [recipe.scales[name] for name in recipe.variables if name in recipe.scales]
     data = DataFile(flags, [], scales)
     names = list(data.first.columns)
     _require_columns(recipe, names, data.path)

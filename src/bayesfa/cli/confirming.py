@@ -17,6 +17,7 @@ from bayesfa.estimators.confirmatory import ConfirmatoryFactorAnalysis
 from bayesfa.estimators.invariance import Invariance, invariance
 from bayesfa.files.answers import MOST_ANSWERS, answer_key, answer_text
 from bayesfa.files.columns import match_columns
+from bayesfa.files.reader import read_scales
 from bayesfa.files.spelling import listing
 from bayesfa.files.writing import write_csv
 from bayesfa.model.confirmatory.checks import check_formulas
@@ -97,8 +98,8 @@ def _model_text(given: str) -> str:
 def _check_order(frame: pd.DataFrame, groups: str, levels: Sequence[str]) -> None:
     """Refuse a --levels flag that no column took, since it was probably meant to order the groups."""
     taken = [list(map(answer_key, kind.categories)) for kind in frame.dtypes if kind == "category"]
-    for entry in levels:
-        if list(map(answer_key, split_levels(entry))) not in taken:
+    for entry, scale in zip(levels, read_scales(list(map(split_levels, levels))), strict=True):
+        if list(map(answer_key, scale)) not in taken:
             found = listing(map(answer_text, frame[groups].dropna().unique()), MOST_ANSWERS)
             raise ValueError(
                 f"--levels {entry} fits no column. To order the groups, list all of them: {found}."

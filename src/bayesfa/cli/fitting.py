@@ -192,10 +192,8 @@ def _fit_whole(model: Any, data: DataFile, recipe: Recipe, rows: Rows) -> None:
     weights = (
         {} if recipe.weights is None else {"sample_weight": data.first[recipe.weights].loc[rows.X.index - 1]}
     )
-    for column in (
-        weights.values() if model.get_params().get("survey") is None else [rows.X[model.survey.weights]]
-    ):
-        has_data &= column.to_numpy() != 0
+    if column := recipe.weights or next(iter(recipe.design), None):  # a design starts with its weights
+        has_data &= data.first[column].loc[rows.X.index - 1].to_numpy() != 0
     _announce(recipe, f"{has_data.sum():,} rows")
     _set_limits(model, rows.lower_limits, rows.upper_limits).fit(rows.X, rows.y, **weights)
 

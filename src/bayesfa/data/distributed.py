@@ -1,6 +1,5 @@
 """Dask arrays and frames, worked on where they live. Dask is imported only once one has been passed."""
 
-import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,14 +12,9 @@ from bayesfa.data.partial import Partial, check_folds, finish, join, reduce_run
 from bayesfa.data.reduction import Reduced
 from bayesfa.data.roles import Roles
 from bayesfa.data.schema import Schema
+from bayesfa.data.source import is_dask
 
 _FAN_IN = 8
-
-
-def is_dask(X: Any) -> bool:
-    """Tell a Dask collection."""
-    dask = sys.modules.get("dask")
-    return dask is not None and bool(dask.is_dask_collection(X))
 
 
 def reduce_dask(X: Any, y: Any, roles: Roles, folds: int = 1) -> tuple[Schema, list[Reduced]]:

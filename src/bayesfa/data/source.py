@@ -1,5 +1,6 @@
 """One view of an array, a list of rows, or a frame of any library."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -151,7 +152,7 @@ def as_source(X: Any) -> Source:
     if (frame := foreign_frame(X)) is not None:
         _check_size(frame.shape)
         return Source(_converted(frame), frame.columns)
-    if hasattr(X, "__dask_graph__"):  # where rows can't stay lazy; as an array, a frame would lose its names
+    if is_dask(X):  # where rows can't stay lazy; as an array, a frame would lose its names
         return as_source(X.compute())
     if isinstance(X, str | PathLike):
         raise ValueError(f"Expected a table, not {X!r}. Read a file with bayesfa.read_table first.")
@@ -160,6 +161,12 @@ def as_source(X: Any) -> Source:
     array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
     # NumPy turns every cell of a list into text if one of them is.
     return Source(np.asarray(X, dtype=object) if array.dtype.kind in "US" else array, None)
+
+
+def is_dask(X: Any) -> bool:
+    """Tell a Dask collection."""
+    dask = sys.modules.get("dask")
+    return dask is not None and bool(dask.is_dask_collection(X))
 
 
 def foreign_frame(X: Any) -> Any:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import Any, Self
 
-from bayesfa.data.distributed import is_dask, reduce_dask
+from bayesfa.data.distributed import reduce_dask
 from bayesfa.data.reduction import reduce_covariance, reduce_table
 from bayesfa.data.roles import Columns, Missing
+from bayesfa.data.source import is_dask
 from bayesfa.data.streaming import reduce_chunks
 from bayesfa.data.survey import Survey
 from bayesfa.data.training import refuse_weights, training_rows

@@ -10,8 +10,8 @@ from sklearn.base import ClassifierMixin
 
 from bayesfa.arrays import Floats
 from bayesfa.data.categories import in_order
-from bayesfa.data.distributed import is_dask
 from bayesfa.data.roles import Columns, Missing, Roles
+from bayesfa.data.source import is_dask
 from bayesfa.data.survey import Survey
 from bayesfa.data.table import Table
 from bayesfa.estimators.effects import Measure

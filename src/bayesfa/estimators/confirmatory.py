@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesfa.data.distributed import is_dask, reduce_dask
+from bayesfa.data.distributed import reduce_dask
 from bayesfa.data.reduction import reduce_covariance, reduce_groups
 from bayesfa.data.roles import Column, Columns, Missing, Roles
-from bayesfa.data.source import as_source
+from bayesfa.data.source import as_source, is_dask
 from bayesfa.data.streaming import peek_chunks, reduce_chunks
 from bayesfa.data.training import refuse_weights, training_rows
 from bayesfa.dialect import setting

@@ -7,9 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from bayesfa.data.distributed import is_dask
 from bayesfa.data.roles import Column
-from bayesfa.data.source import as_source
+from bayesfa.data.source import as_source, is_dask
 from bayesfa.estimators.confirmatory import ConfirmatoryFactorAnalysis
 from bayesfa.estimators.settings import seed_from
 from bayesfa.model.confirmatory.tokens import ModelError

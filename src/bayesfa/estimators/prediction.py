@@ -6,7 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesfa.arrays import Floats
-from bayesfa.data.distributed import is_dask, map_rows
+from bayesfa.data.distributed import map_rows
+from bayesfa.data.source import is_dask
 from bayesfa.data.table import Table
 from bayesfa.estimators.coefficients import Coefficients
 from bayesfa.estimators.effects import Measure

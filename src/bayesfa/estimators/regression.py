@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from bayesfa.data.distributed import is_dask, reduce_dask
+from bayesfa.data.distributed import reduce_dask
 from bayesfa.data.reduction import Reduced, merge, reduce_covariance
 from bayesfa.data.schema import Schema
-from bayesfa.data.source import Source
+from bayesfa.data.source import Source, is_dask
 from bayesfa.data.streaming import reduce_chunks
 from bayesfa.data.training import refuse_weights
 from bayesfa.dialect import setting

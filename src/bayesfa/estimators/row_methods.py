@@ -10,11 +10,11 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import check_array
 
 from bayesfa.arrays import Floats
-from bayesfa.data.distributed import is_dask, map_rows
+from bayesfa.data.distributed import map_rows
 from bayesfa.data.inclusion import counted_rows, fingerprint, take_rows
 from bayesfa.data.reduction import reduce_table
 from bayesfa.data.roles import Column, find_column
-from bayesfa.data.source import Source
+from bayesfa.data.source import Source, is_dask
 from bayesfa.data.table import Table
 from bayesfa.estimators.results import Results
 from bayesfa.estimators.settings import check_choice, check_count, seed_from

@@ -132,7 +132,7 @@ def _read(
         else:
             encoding = encoding or detect_encoding(path, None if whole else _ENCODING_SAMPLE)
             source = sources.open_text(path, encoding)
-        builder = FrameBuilder(source, codes, decimal, _scales(levels), groups)
+        builder = FrameBuilder(source, codes, decimal, read_scales(levels), groups)
         size = None if whole else rows or max(1, _CHUNK_CELLS // max(1, len(source.names)))
         for block in _regroup(source.blocks, size):
             if (frame := builder.build(block)) is not None:
@@ -141,7 +141,8 @@ def _read(
             raise ValueError("there are no rows of data.")
 
 
-def _scales(levels: Levels) -> list[Scale]:
+def read_scales(levels: Levels) -> list[Scale]:
+    """Return the scales that `levels` gives, as columns will have them."""
     given: list[Any] = [levels] if any(isinstance(entry, str) for entry in levels) else list(levels)
     scales = [[str(answer).strip() for answer in scale] for scale in given]
     for scale in scales:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _safe_indexing  # documented and public, despite its name
 
-from bayesfa.data.distributed import is_dask
 from bayesfa.data.inclusion import counted_rows
 from bayesfa.data.schema import Schema
+from bayesfa.data.source import is_dask
 
 MOST_POINTS = 2000
 
